@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= $(or $(HYRS_DATA),$(shell $(BIN)/hyrs download nwpu))
+WORK := cache/models
+
+.PHONY: run test lint models runs
+
+run: .venv/installed
+	$(BIN)/streamlit run app/Home.py
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Retrain what ships. Only the metrics of the four-task protocol ship, not its weights.
+models: .venv/installed
+	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-8+2 --ablations --out $(WORK)/8+2
+	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-7+1+1+1 --out $(WORK)/7+1+1+1
+	cp $(WORK)/8+2/task-1/* hyrs/assets/nwpu-8/
+	cp $(WORK)/8+2/task-2/* hyrs/assets/nwpu-10/
+	for n in 1 2 3 4; do cp $(WORK)/7+1+1+1/task-$$n/metrics.json hyrs/assets/nwpu-7+1+1+1/task-$$n/; done
+	$(MAKE) runs
+
+# Rebuild the shipped models' runs and metrics.
+runs: .venv/installed
+	HYRS_DATA="$(DATA)" $(BIN)/python -m hyrs.assets
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt -e .
+	touch $@
+
+.venv/installed-dev: requirements-dev.txt .venv/installed
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,5 @@
+"""`python -m hyrs` is the `hyrs` command."""
+
+from hyrs.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Runs, and everything that is a cheap function of one."""

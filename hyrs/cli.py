@@ -1,0 +1,206 @@
+"""The `hyrs` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from hyrs.analysis.decide import Thresholds
+from hyrs.errors import HyrsError
+from hyrs.paths import DEFAULT_MODEL, atomic
+
+if TYPE_CHECKING:
+    from hyrs.data.dataset import Sample
+
+cli = typer.Typer(
+    help="Open-world object detection for aerial and satellite imagery.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Model = Annotated[str, typer.Option(help="A shipped model's name, or a trained model's folder.")]
+Data = Annotated[Path, typer.Option(help="A data set in the NWPU, DIOR (VOC) or DOTA layout.")]
+Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="auto prefers a GPU.")]
+Radius = Annotated[float, typer.Option(help="τρ: proposals with a smaller radius may be unknown.")]
+
+
+@cli.command()
+def app(
+    port: Annotated[int | None, typer.Option(help="8501, or the next free one.")] = None,
+) -> None:
+    """Start the app."""
+    from streamlit.web import cli as streamlit
+
+    package = Path(__file__).parent
+    root = package / "_ui" if (package / "_ui").is_dir() else package.parent  # Wheel or checkout.
+    streamlit.main(
+        ["run", str(root / "app" / "Home.py"), *([f"--server.port={port}"] * bool(port))]
+    )
+
+
+@cli.command()
+def detect(
+    inputs: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
+    out: Annotated[Path, typer.Option(help="A .csv or .geojson file.")],
+    model: Model = DEFAULT_MODEL,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Drop the score cuts, as `hyrs evaluate` does.")
+    ] = False,
+    device: Device = "auto",
+    radius: Radius = Thresholds.radius,
+    objectness: Annotated[
+        float, typer.Option(help="The least for an unknown.")
+    ] = Thresholds.objectness,
+    score: Annotated[float, typer.Option(help="The least for a known class.")] = Thresholds.score,
+) -> None:
+    """Find known and unknown objects. A bad file is reported, and the rest are finished."""
+    from tqdm import tqdm
+
+    import hyrs
+    from hyrs import export
+    from hyrs.data.imagery import find_images, read_scene
+
+    thresholds = Thresholds(radius, objectness, score)
+    paths = find_images(inputs)
+    export.check_output(out)
+    detector, done = None, []
+    for path in tqdm(paths, "Detecting", unit="image", disable=None):
+        try:
+            scene = read_scene(path)
+            export.check_placeable(str(path), scene.georeference, out.suffix)
+        except HyrsError as error:
+            tqdm.write(f"Error: {error}", sys.stderr)
+            continue
+        detector = detector or hyrs.load(model, device)
+        table = detector.detect(scene, thresholds.ranked() if everything else thresholds)
+        table.insert(0, "image", str(path))
+        done.append((table, scene.georeference))
+    if detector:
+        with atomic(out) as scratch:
+            scratch.write_text(export.encode(done, out.suffix), encoding="utf-8")
+        count = sum(len(table) for table, _ in done)
+        _tell(f"Wrote {out}. Detections: {count}. Images: {len(done)}. Device: {detector.device}.")
+    if len(done) < len(paths):
+        raise HyrsError(f"{len(paths) - len(done)} of {len(paths)} images failed.")
+
+
+@cli.command()
+def train(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="A folder for the model, or for task-1, task-2...")],
+    protocol: Annotated[
+        str | None, typer.Option(help="A name such as nwpu-8+2, or a TOML file. Default: one task.")
+    ] = None,
+    recipe: Annotated[Literal["fast", "paper"], typer.Option(help="paper needs a GPU.")] = "fast",
+    ablations: Annotated[
+        bool, typer.Option("--ablations", help="Also train heads without DOL, HUL and HML.")
+    ] = False,
+    tasks: Annotated[int | None, typer.Option(min=1, help="Stop after this many tasks.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Override each stage's length.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    device: Device = "auto",
+) -> None:
+    """Train on the train split, then score on val. After a kill, the same command resumes."""
+    from hyrs.data.protocol import all_classes, read_protocol
+
+    samples = _read_split(data, "train")
+    chosen = read_protocol(protocol) if protocol else all_classes(samples)
+
+    from hyrs.evaluation import record_results
+    from hyrs.model.device import pick_device
+    from hyrs.training.protocol import Options, train_protocol
+    from hyrs.training.recipes import RECIPES
+
+    options = Options(RECIPES[recipe], seed, steps, tasks, ablations)
+    folders = train_protocol(chosen, samples, out, options, pick_device(device))
+    try:
+        record_results(folders, _read_split(data, "val"), pick_device(device))
+    except HyrsError as error:
+        _tell(f"Trained, but not scored: {error}")
+    _tell(f"Wrote {', '.join(map(str, folders))}.")
+
+
+@cli.command()
+def evaluate(
+    data: Data,
+    model: Model = DEFAULT_MODEL,
+    split: Annotated[Literal["train", "val", "test", "all"], typer.Option()] = "val",
+    radius: Radius = Thresholds.radius,
+    eleven_point: Annotated[bool, typer.Option("--eleven-point", help="VOC 2007's AP.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for every variant.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Score a model at IoU above 0.5. Labels of classes that it does not know are the unknowns."""
+    import hyrs
+    from hyrs.analysis.metrics import describe, measure
+    from hyrs.evaluation import defined, run_on
+    from hyrs.model.config import FULL
+
+    thresholds, samples = Thresholds(radius).ranked(), _read_split(data, split)
+    (runs,) = run_on([hyrs.load(model, device).network], samples)
+    metrics = {name: defined(measure(run, thresholds, eleven_point)) for name, run in runs.items()}
+    if as_json:
+        typer.echo(json.dumps(metrics, indent=1))
+        return
+    typer.echo(f"{model} on {len(samples)} {split} images")
+    for name, value in metrics[FULL].items():
+        typer.echo(f"{name:<28}{describe(name, value):>10}")
+
+
+@cli.command()
+def figures(
+    out: Annotated[Path, typer.Option(help="A folder for the figures and tables.")],
+    examples: Annotated[
+        Path | None, typer.Option(help="A second data set to show detections on, as in Fig. 5.")
+    ] = None,
+    radius: Radius = Thresholds.radius,
+) -> None:
+    """Write the equivalents of the paper's figures and tables, from the shipped models."""
+    from hyrs.figures.paper import write_all
+
+    second = _read_split(examples, "all") if examples else None
+    for path in write_all(out, Thresholds(radius), second):
+        typer.echo(path)
+
+
+@cli.command()
+def download(dataset: Annotated[Literal["nwpu"], typer.Argument()]) -> None:
+    """Fetch NWPU VHR-10 (77 MB) into your data directory, and print its folder."""
+    from tqdm import tqdm
+
+    from hyrs.data.download import TERMS, download_nwpu
+
+    _tell(TERMS)
+    with tqdm(desc=dataset, unit="B", unit_scale=True) as bar:
+
+        def progress(done: int, total: int) -> None:
+            bar.total = total or None
+            bar.update(done - bar.n)
+
+        root = download_nwpu(progress)
+    typer.echo(root)
+
+
+def _read_split(data: Path, split: str) -> "list[Sample]":
+    from hyrs.data.layouts import read_split
+
+    found = read_split(data, split)
+    for note in found.notes:
+        _tell(note)
+    return found.samples
+
+
+def _tell(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="hyrs")
+    except (HyrsError, OSError) as error:
+        _tell(f"Error: {error}")
+        sys.exit(1)

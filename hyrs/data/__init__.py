@@ -1,0 +1,1 @@
+"""Imagery, labels, data sets and open-world protocols."""

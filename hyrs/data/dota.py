@@ -1,0 +1,65 @@
+"""DOTA in its original layout. Oriented boxes are read as the upright boxes around them."""
+
+import math
+from pathlib import Path
+
+from hyrs.data.dataset import Labels, read_lines
+from hyrs.errors import HyrsError
+
+HEADERS = ("imagesource:", "gsd:")
+PARTS = (".", "train", "val")
+
+
+def find_root(folder: Path) -> Path | None:
+    return folder if any(_label_folder(folder / part) for part in PARTS) else None
+
+
+def label_files(root: Path) -> dict[str, Path]:
+    return {path.stem: path for part in PARTS for path in _label_paths(root / part)}
+
+
+def image_folders(root: Path) -> list[Path]:
+    return [folder for part in PARTS if (folder := root / part / "images").is_dir()]
+
+
+def split_stems(root: Path, split: str) -> list[str] | None:
+    if _label_folder(root):
+        return None
+    return [path.stem for path in _label_paths(root / split)]
+
+
+def read_labels(path: Path) -> Labels:
+    """Read lines of `x1 y1 x2 y2 x3 y3 x4 y4 class difficult`."""
+    rows = []
+    for number, line in read_lines(path):
+        if line.lower().startswith(HEADERS):
+            continue
+        words = line.split()
+        try:
+            corners = [float(word) for word in words[:8]]
+            name, difficult = words[8], int(words[9]) if len(words) > 9 else 0
+            if len(words) > 10 or not all(map(math.isfinite, corners)):
+                raise ValueError(line)
+        except (ValueError, IndexError) as error:
+            raise HyrsError(
+                f"{path}, line {number}: expected eight coordinates, a class and a difficulty, "
+                f"separated by spaces, found {line[:60]!r}."
+            ) from error
+        xs, ys = corners[::2], corners[1::2]
+        rows.append(([min(xs), min(ys), max(xs), max(ys)], name.casefold(), difficult > 0))
+    return Labels.of(rows)
+
+
+def _label_folder(part: Path) -> Path | None:
+    """Version 1.5 if it is there. Its archives unpack into a folder beside the upright ones."""
+    candidates = [
+        *part.glob("labelTxt-v1.5/DOTA-v1.5_*[!b]/"),
+        part / "labelTxt-v1.5",
+        part / "labelTxt",
+    ]
+    return next((folder for folder in candidates if folder.is_dir()), None)
+
+
+def _label_paths(part: Path) -> list[Path]:
+    folder = _label_folder(part)
+    return sorted(folder.glob("[!.]*.txt")) if folder else []

@@ -1,0 +1,71 @@
+"""NWPU VHR-10 in its original layout, divided by this project's split."""
+
+import os
+import re
+from pathlib import Path
+
+from hyrs.data.dataset import Labels, read_lines
+from hyrs.errors import HyrsError
+from hyrs.paths import home_dir
+
+# In the order of the data set's class ids, which start at 1.
+CLASSES = (
+    "airplane",
+    "ship",
+    "storage tank",
+    "baseball diamond",
+    "tennis court",
+    "basketball court",
+    "ground track field",
+    "harbor",
+    "bridge",
+    "vehicle",
+)
+IMAGES = "positive image set"
+LABELS = "ground truth"
+ARCHIVE_FOLDER = "NWPU VHR-10 dataset"
+
+_NUMBER = r"(-?\d+(?:\.\d*)?)"
+_LINE = re.compile(rf"\({_NUMBER},{_NUMBER}\),\({_NUMBER},{_NUMBER}\),(\d+),?")
+
+
+def download_dir() -> Path:
+    return home_dir() / "datasets"
+
+
+def find_root(folder: Path) -> Path | None:
+    """The data set's root, given itself or a folder of data sets."""
+    candidates = [folder, folder / "nwpu", folder / ARCHIVE_FOLDER]
+    return next((c for c in candidates if (c / IMAGES).is_dir() and (c / LABELS).is_dir()), None)
+
+
+def installed_root() -> Path | None:
+    """The copy under `HYRS_DATA`, or else the downloaded one."""
+    folder = os.environ.get("HYRS_DATA")
+    return (find_root(Path(folder)) if folder else None) or find_root(download_dir())
+
+
+def label_files(root: Path) -> dict[str, Path]:
+    return {path.stem: path for path in (root / LABELS).glob("*.txt")}
+
+
+def image_folders(root: Path) -> list[Path]:
+    return [root / IMAGES]
+
+
+def split_stems(root: Path, split: str) -> list[str]:
+    return (Path(__file__).parent / "splits" / f"nwpu-{split}.txt").read_text().split()
+
+
+def read_labels(path: Path) -> Labels:
+    """Read lines of `(x1,y1),(x2,y2),class`."""
+    rows = []
+    for number, line in read_lines(path):
+        match = _LINE.fullmatch(re.sub(r"\s*([(),])\s*", r"\1", line))
+        if match is None or not 1 <= int(match[5]) <= len(CLASSES):
+            raise HyrsError(
+                f"{path}, line {number}: expected (x1,y1),(x2,y2),class with a class from 1 to "
+                f"{len(CLASSES)}, found {line[:60]!r}."
+            )
+        rows.append((list(map(float, match.groups()[:4])), CLASSES[int(match[5]) - 1], False))
+    return Labels.of(rows)

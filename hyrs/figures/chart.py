@@ -1,0 +1,70 @@
+"""A chart as plain arrays. plotly draws it in the app, and matplotlib for export."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    x: np.ndarray
+    y: np.ndarray
+    colour: str | np.ndarray  # Or a value from 0 to 1 for each point.
+    mark: Literal["points", "line", "histogram", "guide", "cells"] = "points"
+    marker: int = 0
+    size: float = 6
+    opacity: float = 0.85
+    ids: np.ndarray | None = None  # What a selected point reports.
+    text: np.ndarray | None = None  # Written in each cell.
+    x_interval: np.ndarray | None = None  # [2, points]: low and high.
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    series: list[Series]
+    x_label: str = ""
+    y_label: str = ""
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    x_ticks: list[str] | None = None  # Names for x = 0, 1, 2...
+    y_ticks: list[str] | None = None
+    notes: list[tuple[float, float, str]] = field(default_factory=list)
+    is_layout: bool = False  # Equal scales and no axes.
+    colour_label: str = ""  # For series that are coloured by value.
+
+    @property
+    def legend(self) -> list[Series]:
+        named = [s for s in self.series if isinstance(s.colour, str) and s.mark != "guide"]
+        return named if len(named) > 1 or self.is_layout else []
+
+    def table(self) -> pd.DataFrame:
+        """The plotted numbers."""
+        parts = []
+        for series in self.series:
+            columns: dict[str, object] = {"panel": self.title, "series": series.name}
+            for axis, values, ticks in (
+                ("x", series.x, self.x_ticks),
+                ("y", series.y, self.y_ticks),
+            ):
+                columns[axis] = np.array(ticks)[values] if ticks else values
+            if series.text is not None or not isinstance(series.colour, str):
+                columns["value"] = series.colour if series.text is None else series.text
+            if series.x_interval is not None:
+                columns["x_low"], columns["x_high"] = series.x_interval
+            parts.append(pd.DataFrame(columns))
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def guide(
+    name: str, x: list[float] | np.ndarray, y: list[float] | np.ndarray, colour: str
+) -> Series:
+    return Series(name, np.asarray(x), np.asarray(y), colour, "guide")
+
+
+def circle(name: str, radius: float, colour: str) -> Series:
+    angles = np.linspace(0, 2 * np.pi, 181)
+    return guide(name, radius * np.cos(angles), radius * np.sin(angles), colour)

@@ -1,0 +1,1 @@
+"""Poincaré ball operations and their 2-D projections."""

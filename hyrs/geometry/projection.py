@@ -1,0 +1,82 @@
+"""Two-dimensional pictures of the ball."""
+
+import hashlib
+import warnings
+from contextlib import suppress
+from typing import Literal
+
+import numpy as np
+
+from hyrs.paths import atomic, cache_dir
+
+Method = Literal["t-SNE", "UMAP", "UMAP on a hyperboloid"]
+OTHER_SHARE = 0.3  # Of the circle, for directions that are nearest no known class.
+GAP = 0.06  # The empty share of each sector's two ends.
+
+
+def sector_angles(
+    tangents: np.ndarray, exemplar_class: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """An angle for each embedding, and the middle of each sector.
+
+    `exemplar_class` names the class of the embeddings that stand for one, and is `classes` for all
+    others. Each of those groups has a sector. A point goes to the sector whose mean direction is
+    nearest its own, and is ranked there along the sector's first principal component.
+    """
+    directions = _unit(tangents)
+    members = np.eye(classes + 1, dtype=np.float32)[exemplar_class]
+    affinity = directions @ _unit(members.T @ directions).T
+    sector = np.where(members.any(axis=0), affinity, -np.inf).argmax(axis=1)
+    edges = 2 * np.pi * np.append(np.linspace(0, 1 - OTHER_SHARE, classes + 1), 1)
+    angles = np.zeros(len(tangents))
+    for index in np.unique(sector):
+        inside = sector == index
+        centred = directions[inside] - directions[inside].mean(axis=0)
+        component = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+        position = ((centred @ component).argsort().argsort() + 0.5) / inside.sum()
+        angles[inside] = np.interp(GAP + (1 - 2 * GAP) * position, (0, 1), edges[index : index + 2])
+    return angles, (edges[:-1] + edges[1:]) / 2
+
+
+def layout(distances: np.ndarray, method: Method, neighbours: int) -> np.ndarray:
+    """[points, 2] from a matrix of distances, with a fixed seed, kept on disk.
+
+    `neighbours` is t-SNE's perplexity or UMAP's neighbourhood size.
+    """
+    neighbours = min(neighbours, len(distances) - 1)
+    key = hashlib.sha256(distances.tobytes() + f"{method}{neighbours}".encode()).hexdigest()
+    path = cache_dir("layouts") / f"{key[:32]}.npy"
+    with suppress(OSError, ValueError, EOFError):  # Missing or damaged: compute it again.
+        return np.asarray(np.load(path))
+    points = (
+        _tsne(distances, neighbours) if method == "t-SNE" else _umap(distances, neighbours, method)
+    )
+    with atomic(path) as scratch:
+        np.save(scratch, points)
+    return points
+
+
+def _tsne(distances: np.ndarray, perplexity: int) -> np.ndarray:
+    from sklearn.manifold import TSNE
+
+    tsne = TSNE(
+        perplexity=perplexity, max_iter=500, metric="precomputed", init="random", random_state=0
+    )
+    return np.asarray(tsne.fit_transform(distances))
+
+
+def _umap(distances: np.ndarray, neighbours: int, method: Method) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore"):  # About features that are not used here.
+        from umap import UMAP  # Half a minute to import while numba's cache is cold.
+
+        space = "euclidean" if method == "UMAP" else "hyperboloid"
+        umap = UMAP(neighbours, metric="precomputed", output_metric=space, random_state=0)
+        points = np.asarray(umap.fit_transform(distances))
+    if space == "euclidean":
+        return points
+    height = np.sqrt(1 + np.square(points).sum(axis=1, keepdims=True))
+    return np.asarray(points / (1 + height))  # From the hyperboloid to the Poincaré disk.
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9))

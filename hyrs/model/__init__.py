@@ -1,0 +1,1 @@
+"""The network: backbone, proposer, heads, and how it is stored."""

@@ -1,0 +1,43 @@
+"""Box arithmetic shared by the proposer, the head and training."""
+
+import torch
+from torch import Tensor
+
+MAX_LOG_GROWTH = 4.5
+
+
+def centres(boxes_xyxy: Tensor) -> Tensor:
+    return (boxes_xyxy[..., :2] + boxes_xyxy[..., 2:]) / 2
+
+
+def sides(boxes_xyxy: Tensor) -> Tensor:
+    return boxes_xyxy[..., 2:] - boxes_xyxy[..., :2]
+
+
+def around(centre: Tensor, size: Tensor) -> Tensor:
+    return torch.cat([centre - size / 2, centre + size / 2], dim=-1)
+
+
+def shift(boxes_xyxy: Tensor, deltas: Tensor) -> Tensor:
+    """Move by deltas[..., :2] of the sides, and grow by exp(deltas[..., 2:])."""
+    size = sides(boxes_xyxy)
+    growth = deltas[..., 2:].clamp(-MAX_LOG_GROWTH, MAX_LOG_GROWTH).exp()
+    return around(centres(boxes_xyxy) + deltas[..., :2] * size, size * growth)
+
+
+def paired_iou(first: Tensor, second: Tensor) -> Tensor:
+    overlap = torch.minimum(first[:, 2:], second[:, 2:]) - torch.maximum(
+        first[:, :2], second[:, :2]
+    )
+    common = overlap.clamp_min(0).prod(dim=1)
+    return common / (sides(first).prod(dim=1) + sides(second).prod(dim=1) - common)
+
+
+def random_boxes(
+    count: int, size: tuple[int, int], generator: torch.Generator | None = None
+) -> Tensor:
+    """Boxes anywhere in an image of this width and height, 16 to 400 px, up to 3:1 either way."""
+    draw = torch.rand(count, 4, generator=generator)
+    scale, stretch = 16 * 25 ** draw[:, 2], 3 ** (draw[:, 3] - 0.5)
+    extent = torch.stack([scale * stretch, scale / stretch], dim=1)
+    return around(draw[:, :2] * torch.tensor(size), extent)

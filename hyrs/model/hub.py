@@ -1,0 +1,16 @@
+"""Pretrained backbones from the Hugging Face Hub."""
+
+from hyrs.errors import HyrsError
+
+
+def fetch_weights(repository: str, revision: str) -> str:
+    """Once downloaded, a pinned revision is served from the Hub client's cache with no request."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return hf_hub_download(repository, "model.safetensors", revision=revision)
+    except Exception as error:  # The client passes on its HTTP library's errors unwrapped.
+        raise HyrsError(
+            f"Cannot download the backbone {repository} from huggingface.co. It is needed once: "
+            f"check the connection or proxy, then try again. ({type(error).__name__})"
+        ) from error

@@ -1,0 +1,69 @@
+"""Where HyRS keeps things, and how it writes them."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from hyrs.errors import HyrsError
+
+DEFAULT_MODEL = "nwpu-10"
+ASSETS = Path(__file__).parent / "assets"
+MODEL_CARD = "model.json"
+VAL_RUN = "val.parquet"
+SCENE_RUN = "scene.parquet"
+METRICS = "metrics.json"
+
+
+def cache_dir(name: str) -> Path:
+    """A folder for things that can be recomputed."""
+    checkout = Path(__file__).parents[1]
+    in_checkout = (checkout / "cache" / "README.md").exists()
+    default = checkout / "cache" if in_checkout else platformdirs.user_cache_dir("hyrs")
+    folder = Path(os.environ.get("HYRS_CACHE") or default) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def home_dir() -> Path:
+    """The user's data directory, for downloads and their own models."""
+    return Path(os.environ.get("HYRS_HOME") or platformdirs.user_data_dir("hyrs"))
+
+
+def model_files(name: str) -> dict[str, Path]:
+    """A file of each model that has it, by the model's name: shipped ones, then the user's."""
+    found: dict[str, Path] = {}
+    for parent in (ASSETS, home_dir() / "models"):
+        for path in sorted([*parent.glob(f"*/{name}"), *parent.glob(f"*/task-*/{name}")]):
+            found.setdefault(path.parent.relative_to(parent).as_posix(), path)
+    return found
+
+
+def model_dir(model: str | Path) -> Path:
+    """Resolve a model's name or folder. A protocol's folder means its last task."""
+    cards = model_files(MODEL_CARD)
+    if isinstance(model, str) and model in cards:
+        return cards[model].parent
+    folder = Path(model).expanduser()
+    tasks = sorted(folder.glob(f"task-*/{MODEL_CARD}"), key=lambda p: (len(str(p)), p))
+    if (folder / MODEL_CARD).is_file():
+        return folder
+    if tasks:
+        return tasks[-1].parent
+    raise HyrsError(
+        f"No model at {model}. Give one of {', '.join(cards)}, or a folder written by `hyrs train`."
+    )
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only once it is completely written."""
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Augmentation, matching, losses and the training loop."""

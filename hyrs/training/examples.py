@@ -1,0 +1,77 @@
+"""Where a head's training images and proposals come from, in each recipe."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from hyrs.data.dataset import Sample
+from hyrs.model.boxes import random_boxes, shift
+from hyrs.model.network import Network, as_maps
+from hyrs.model.proposer import CHANNEL_DROPOUT, Proposals
+from hyrs.training.features import CachedView
+from hyrs.training.objective import Example
+from hyrs.training.recipes import Recipe
+from hyrs.training.sampling import BalancedSampler
+from hyrs.training.views import NO_CLASS, read_view, render
+
+Draw = Callable[[np.random.Generator], Example]
+MAX_JITTERED = 64
+
+
+def from_proposer(network: Network, views: Sequence[CachedView], recipe: Recipe) -> Draw:
+    """The trained proposer's boxes, with jittered true boxes and a few random ones."""
+    device = network.device
+    sampler = BalancedSampler((view.classes.tolist() for view in views), network.config)
+
+    @cache
+    def mined(index: int) -> Proposals:
+        view = views[index]
+        return network.propose(as_maps(view.features().to(device)), view.size)
+
+    def draw(rng: np.random.Generator) -> Example:
+        index, _ = sampler.draw(rng.random() < 0.5, rng)
+        view, proposals = views[index], mined(index)
+        assert proposals.objectness is not None
+        extra = torch.cat([_jitter(view), random_boxes(recipe.random_boxes, view.size)])
+        features = view.features().to(device)
+        return Example(
+            as_maps(features.mul_(F.dropout(torch.ones_like(features[0, 0]), CHANNEL_DROPOUT))),
+            view.size,
+            torch.cat([proposals.boxes_xyxy, extra.to(device)]),
+            torch.cat([proposals.objectness, torch.zeros(len(extra), device=device)]),
+            view.boxes_xyxy.to(device),
+            view.classes.to(device),
+        )
+
+    return draw
+
+
+def from_random_boxes(network: Network, samples: Sequence[Sample], recipe: Recipe) -> Draw:
+    """A fresh view through the backbone, which so receives gradients, and random boxes alone."""
+    device = network.device
+
+    def draw(rng: np.random.Generator) -> Example:
+        source = read_view(samples[int(rng.integers(len(samples)))], network.config.classes)
+        view = render(source, recipe.views[rng.integers(len(recipe.views))], rng)
+        size = view.pixels.shape[1], view.pixels.shape[0]
+        return Example(
+            network.feature_maps(view.pixels),
+            size,
+            random_boxes(recipe.random_boxes, size).to(device),
+            torch.ones(recipe.random_boxes, device=device),
+            torch.from_numpy(view.boxes_xyxy).to(device),
+            torch.from_numpy(view.classes).to(device),
+        )
+
+    return draw
+
+
+def _jitter(view: CachedView) -> Tensor:
+    """The proposer fits its training images too well to show the head its mistakes on new ones."""
+    boxes = view.boxes_xyxy.repeat_interleave(torch.where(view.classes == NO_CLASS, 1, 8), dim=0)
+    boxes = boxes[torch.randperm(len(boxes))[:MAX_JITTERED]]
+    return shift(boxes, torch.randn_like(boxes) * torch.tensor([0.14, 0.14, 0.28, 0.28]))

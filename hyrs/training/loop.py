@@ -1,0 +1,90 @@
+"""The one training loop. Every step is seeded by its number, so resuming changes nothing."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from tqdm import trange
+
+from hyrs.model.device import autocast
+from hyrs.paths import atomic
+
+CHECKPOINT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    learning_rate: float
+    weight_decay: float
+    batch: int
+    warmup: int = 100
+    cosine: bool = True
+
+    def rate(self, step: int) -> float:
+        ramp = min(1, 0.01 + 0.99 * step / self.warmup)
+        decay = (1 + math.cos(math.pi * step / self.steps)) / 2 if self.cosine else 1
+        return self.learning_rate * ramp * decay
+
+
+def fit(
+    module: nn.Module,
+    batch_loss: Callable[[np.random.Generator], Tensor],
+    schedule: Schedule,
+    checkpoint: Path,
+    seed: int,
+) -> None:
+    """Train `module` in place, going on from `checkpoint` if it exists."""
+    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(parameters, weight_decay=schedule.weight_decay, fused=True)
+    start = _restore(checkpoint, module, optimiser)
+    module.train()
+    saved = time.monotonic()
+    steps = trange(start, schedule.steps, desc=checkpoint.stem, initial=start, total=schedule.steps)
+    for step in steps:
+        rng = np.random.default_rng([seed, step])
+        torch.manual_seed(rng.integers(2**32))
+        with autocast(parameters[0].device):
+            loss = batch_loss(rng)
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(parameters, 5, error_if_nonfinite=True)
+        optimiser.param_groups[0]["lr"] = schedule.rate(step)
+        optimiser.step()
+        steps.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+        if step + 1 == schedule.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+            _save(checkpoint, module, optimiser, step + 1)
+            saved = time.monotonic()
+    module.eval()
+
+
+def _save(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer, step: int) -> None:
+    tensors = {f"module/{name}": value for name, value in module.state_dict().items()}
+    for index, state in optimiser.state_dict()["state"].items():
+        tensors |= {f"{index}/{name}": value for name, value in state.items()}
+    tensors["loop/step"] = torch.tensor(step)
+    with atomic(path) as scratch:
+        save_file({name: value.contiguous() for name, value in tensors.items()}, scratch)
+
+
+def _restore(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+    groups: dict[str, dict[str, Tensor]] = {}
+    with suppress(FileNotFoundError, SafetensorError):  # Missing or damaged: start afresh.
+        for key, value in load_file(path).items():
+            group, name = key.split("/")
+            groups.setdefault(group, {})[name] = value
+    if not groups:
+        return 0
+    module.load_state_dict(groups.pop("module"))
+    step = int(groups.pop("loop")["step"])
+    state = {int(index): values for index, values in groups.items()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    return step
