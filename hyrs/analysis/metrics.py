@@ -111,9 +111,9 @@ def bootstrap(run: Run, thresholds: Thresholds, resamples: int = 300) -> dict[st
     return Scoring(run, decide(run, thresholds), weights.astype(np.float32)).summary()
 
 
-def describe(name: str, value: float) -> str:
+def describe(name: str, value: float, decimals: int = 1) -> str:
     """A metric with as many decimals as mean something."""
-    decimals = {"WI": 4, "A-OSE": 0}.get(name, 1)
+    decimals = {"WI": decimals + 3, "A-OSE": 0}.get(name, decimals)
     return "n/a" if np.isnan(value) else f"{value:.{decimals}f}"
 
 

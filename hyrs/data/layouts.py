@@ -7,6 +7,7 @@ from typing import Protocol
 from hyrs.data import dota, nwpu, voc
 from hyrs.data.dataset import Labels, Sample, Split
 from hyrs.data.imagery import find_images, image_size
+from hyrs.data.scene import MAX_PIXELS
 from hyrs.errors import HyrsError
 
 SPLITS = ("train", "val", "test", "all")
@@ -39,19 +40,24 @@ def read_split(folder: Path, split: str) -> Split:
         stems = [stem for stem in sorted(label_files) if _split_by_name(stem) == split]
         notes.append("The data set has no split, so a fifth of it is val, chosen by file name.")
 
+    sizes = {
+        stem: image_size(images[stem]) for stem in stems if stem in images and stem in label_files
+    }
     samples, repaired = [], 0
-    for stem in stems:
-        if stem in images and stem in label_files:
+    for stem, (width, height) in sizes.items():
+        if width * height <= MAX_PIXELS:
             labels = layout.read_labels(label_files[stem])
-            clipped = labels.clipped(*image_size(images[stem]))
+            clipped = labels.clipped(width, height)
             repaired += len(labels) - _unchanged(labels, clipped)
             samples.append(Sample(images[stem], clipped))
-    if not samples:
-        raise HyrsError(f"{root} has no labelled image in the split '{split}'. Try another split.")
-    if missing := len(stems) - len(samples):
+    if missing := len(set(stems)) - len(sizes):
         notes.append(f"{missing} of {len(stems)} {split} images are missing, or their labels are.")
+    if too_big := len(sizes) - len(samples):
+        notes.append(f"Images left out for being over {MAX_PIXELS // 10**6} megapixels: {too_big}.")
     if repaired:
         notes.append(f"Boxes clipped to their image, or dropped for having no area: {repaired}.")
+    if not samples:
+        raise HyrsError(" ".join([f"{root} has no labelled image in the split '{split}'.", *notes]))
     return Split(samples, notes)
 
 

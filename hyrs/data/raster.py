@@ -52,7 +52,10 @@ def _read_bands(source: rasterio.DatasetReader) -> tuple[np.ndarray, np.ndarray]
         rgba = palette[source.read(1)]
         return rgba[..., :3], rgba[..., 3] > 0
     indexes = _colour_indexes(source)
-    return np.moveaxis(source.read(indexes), 0, -1), _valid(source, indexes)
+    bands = np.moveaxis(source.read(indexes), 0, -1)
+    if (bits := int(source.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))) < 8:
+        bands = bands * np.uint8(255 // (2**bits - 1))
+    return bands, _valid(source, indexes)
 
 
 def _colour_indexes(source: rasterio.DatasetReader) -> list[int]:

@@ -31,15 +31,15 @@ def disk_chart(
         points = _by_class(x, y, names[rows], rows, run)
     names_fit = len(run.classes) <= 12
     notes = [
-        (1.15 * np.cos(angle), 1.08 * np.sin(angle), name.split()[0])
+        (1.18 * np.cos(angle), 1.11 * np.sin(angle), name.replace(" ", "\n", 1))
         for angle, name in zip(middles, [*run.classes, "other"], strict=True)
     ]
     rings = [circle("boundary", 1, colours.NEUTRAL), circle("τρ", tau, colours.NOVEL)]
     return Chart(
         title,
         points + rings[: 1 + run.uses_radius],
-        x_range=(-1.3, 1.3),
-        y_range=(-1.15, 1.15),
+        x_range=(-1.36, 1.36),
+        y_range=(-1.2, 1.2),
         notes=notes if names_fit else [],
         is_layout=True,
         colour_label="Uncertainty",

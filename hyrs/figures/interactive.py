@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from hyrs.figures.chart import Chart, Series
 
 MARKERS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x")
+ROOMY = 480  # From this height, the legend is at the side and a layout has its notes.
 WEBGL_FROM = 1500  # Browsers allow few WebGL canvases, so small charts stay SVG.
 
 
@@ -19,21 +20,31 @@ def to_plotly(chart: Chart, height: int) -> go.Figure:
         {"showlegend": series.name in in_legend, **_trace(series, chart, height, webgl)}
         for series in chart.series
     ]
-    below = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
+    above = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
+    roomy = height >= ROOMY
     layout = {
         "height": height,
         "margin": {"l": 0, "r": 0, "t": 24, "b": 0},
-        "legend": {"itemsizing": "constant", **(below if len(in_legend) <= 4 else {})},
+        "legend": {"itemsizing": "constant", "font": {"size": 11}, **({} if roomy else above)},
         "xaxis": _axis(chart.x_label, chart.x_range, chart.x_ticks, chart.is_layout),
         "yaxis": _axis(chart.y_label, chart.y_range, chart.y_ticks, chart.is_layout),
         "annotations": [
-            {"x": x, "y": y, "text": escape(text), "showarrow": False, "font": {"size": 11}}
+            {
+                "x": x,
+                "y": y,
+                "text": escape(text).replace("\n", "<br>"),
+                "showarrow": False,
+                "font": {"size": 11},
+            }
             for x, y, text in chart.notes
+            if roomy or not chart.is_layout
         ],
         "dragmode": "lasso" if chart.is_layout else False,
         "hovermode": "closest",
     }
     figure = go.Figure(traces, layout)
+    if len(chart.x_ticks or ()) > 5:
+        figure.update_xaxes(tickangle=-45)
     return figure.update_yaxes(scaleanchor="x") if chart.is_layout else figure
 
 
@@ -93,4 +104,4 @@ def _axis(
     axis: dict[str, Any] = {"title": {"text": label}, "range": limits, "visible": not hidden}
     if ticks:
         axis |= {"tickvals": list(range(len(ticks))), "ticktext": [escape(t) for t in ticks]}
-    return axis | {"zeroline": False, "automargin": True}
+    return axis | {"zeroline": False, "ticklabeloverflow": "allow", "automargin": True}

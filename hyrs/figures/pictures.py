@@ -37,7 +37,7 @@ def label_boxes(labels: Labels) -> list[Box]:
     return [Box(xyxy, colours.LABELLED, name) for xyxy, name in pairs]
 
 
-def annotate(pixels: np.ndarray, boxes: list[Box], line: int = 3) -> Image.Image:
+def annotate(pixels: np.ndarray, boxes: list[Box], line: int = 4) -> Image.Image:
     """Known classes and labels are named once each; colour alone says unknown."""
     scale = PICTURE_SIDE / max(pixels.shape[:2])
     size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]

@@ -49,7 +49,11 @@ def export_charts(charts: Sequence[Chart], suffix: str, settings: Mapping[str, o
             artists, names = axes.get_legend_handles_labels()
             handles |= {n: a for n, a in zip(names, artists, strict=True) if n in entries}
         if handles:
-            place: dict[str, Any] = {"loc": "outside lower center", "ncols": columns, "columnspacing": 1}
+            place: dict[str, Any] = {
+                "loc": "outside lower center",
+                "ncols": columns,
+                "columnspacing": 1,
+            }
             figure.legend(handles.values(), handles.keys(), markerscale=1.6, **place)
         return _save(figure, suffix, settings)
 

@@ -39,7 +39,7 @@ class Backbone(nn.Module):
     @torch.no_grad()
     def calibrate(self, images: Iterable[np.ndarray]) -> None:
         """Set the statistics that give each channel zero mean and unit variance."""
-        cells = torch.cat([self._stitch(pixels, True).flatten(0, 1)[::7] for pixels in images])
+        cells = torch.cat([self._stitch(p, True).flatten(0, 1)[::7].clone() for p in images])
         self.mean, self.std = cells.mean(dim=0), cells.std(dim=0).clamp_min(1e-3)
 
     def _stitch(self, pixels: np.ndarray, tuned: bool) -> Tensor:
