@@ -1,0 +1,24 @@
+"""The entry script: navigation, and the sidebar that all pages share."""
+
+import sys
+from pathlib import Path
+
+import streamlit as st
+
+ROOT = Path(__file__).resolve().parents[1]
+for folder in map(str, (ROOT, ROOT / "app")):  # A checkout runs without being installed.
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+
+from hyrs.errors import HyrsError  # noqa: E402
+from ui import navigation, sidebar  # noqa: E402
+from ui.text import plain  # noqa: E402
+
+st.set_page_config("HyRS", str(ROOT / "app" / "icon.svg"), layout="wide")
+st.html("<style>.stMainBlockContainer {padding: 3.2rem 2.5rem 2rem}</style>")
+page = st.navigation(navigation.pages(), position="top")
+try:
+    sidebar.show()
+    page.run()
+except HyrsError as error:
+    st.error(plain(error))

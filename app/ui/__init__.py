@@ -1,0 +1,1 @@
+"""The parts of the app that its pages share."""

@@ -1,0 +1,143 @@
+"""The run behind every page: stored with the model if it can be, else detected once per tab."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+import hyrs
+from hyrs.analysis.decide import Decision, Thresholds, decide
+from hyrs.analysis.metrics import measure
+from hyrs.analysis.run import Run, Runs, join
+from hyrs.analysis.storage import load_runs
+from hyrs.data import nwpu
+from hyrs.errors import HyrsError
+from hyrs.model.config import FULL
+from hyrs.paths import MODEL_CARD, VAL_RUN, model_dir
+from ui import imagery as sources
+from ui import sidebar
+from ui.imagery import Imagery
+from ui.text import plain
+
+if TYPE_CHECKING:
+    from hyrs.detector import Detector
+
+
+@dataclass(frozen=True)
+class Detected:
+    runs: Runs
+    origin: str  # Where the run came from, in words.
+    failures: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    model: str
+    imagery: Imagery
+    detected: Detected
+    variant: str
+    thresholds: Thresholds
+
+    @property
+    def run(self) -> Run:
+        return self.detected.runs[self.variant]
+
+    @cached_property
+    def decision(self) -> Decision:
+        return decide(self.run, self.thresholds)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Of the ranked output, as benchmarks score it: only τρ applies."""
+        return _measure(self.run, self.thresholds.ranked())
+
+    @property
+    def settings(self) -> dict[str, object]:
+        what = {"model": self.model, "variant": self.variant, "imagery": self.imagery.title}
+        return {**what, "thresholds": vars(self.thresholds)}
+
+    @property
+    def caption(self) -> str:
+        count = len(self.run.images)
+        return plain(f"{self.model} on {self.imagery.title}, {count} image{'s' * (count != 1)}.")
+
+
+_measure = lru_cache(16)(measure)
+
+
+def chosen_imagery() -> Imagery:
+    if "imagery" not in st.session_state:
+        choose(sources.from_nwpu(VAL_RUN))
+    imagery: Imagery = st.session_state["imagery"]
+    return imagery
+
+
+def choose(imagery: Imagery) -> None:
+    st.session_state.update(imagery=imagery, detected={})
+
+
+def current(model: str | None = None, imagery: Imagery | None = None) -> Workspace:
+    """The sidebar's model on the chosen imagery, unless a page asks for others."""
+    variant = FULL if model else sidebar.variant()
+    model, chosen = model or sidebar.model(), chosen_imagery()
+    imagery, folder = imagery or chosen, model_dir(model)
+    memo, key = st.session_state["detected"], (folder, _stamp(folder), imagery)
+    if key not in memo:
+        memo[key] = _stored(folder, imagery) or _detect(folder, imagery)
+    return Workspace(model, imagery, memo[key], variant, sidebar.thresholds())
+
+
+def _stored(folder: Path, imagery: Imagery) -> Detected | None:
+    if imagery.stored_run is None or not (path := folder / imagery.stored_run).exists():
+        return None
+    runs = _load_runs(path, path.stat().st_mtime_ns)
+    stems = [Path(image.name).stem for image in runs[FULL].images]
+    if imagery.stored_run == VAL_RUN and stems != nwpu.split_stems(folder, "val"):
+        return None  # The model's val split is another data set's.
+    return Detected(runs, "This run is stored with the model.")
+
+
+def _detect(folder: Path, imagery: Imagery) -> Detected:
+    if not imagery.files:
+        raise HyrsError("This model has no stored run on NWPU. Choose or download imagery on Home.")
+    bar = st.progress(0.0, "Loading the model. Its first use downloads the backbone (88 MB).")
+    parts, failures = [], []
+    try:
+        detector = _detector(folder, _stamp(folder))
+        for done, name in enumerate(imagery.files):
+            total = len(imagery.files)
+            bar.progress(
+                done / total, plain(f"{name} ({done + 1} of {total}) on {detector.device}")
+            )
+            try:
+                scene = imagery.scene(name)
+            except HyrsError as error:
+                failures.append(str(error))
+                continue
+            runs = {
+                variant: run.named(name) for variant, run in detector.cached_runs(scene).items()
+            }
+            if name in imagery.labels:
+                runs = {v: run.with_labels(imagery.labels[name]) for v, run in runs.items()}
+            parts.append(runs)
+    finally:
+        bar.empty()
+    if not parts:
+        raise HyrsError(" ".join(failures[:3]))
+    return Detected(join(parts), f"Detected live on {detector.device}.", failures)
+
+
+def _stamp(folder: Path) -> int:
+    return (folder / MODEL_CARD).stat().st_mtime_ns
+
+
+@lru_cache(4)
+def _load_runs(path: Path, _stamp: int) -> Runs:
+    return load_runs(path)
+
+
+@lru_cache(2)
+def _detector(folder: Path, _stamp: int) -> "Detector":
+    return hyrs.load(folder)

@@ -1,0 +1,53 @@
+"""The proposals in the Poincaré disk."""
+
+from typing import get_args
+
+import numpy as np
+import streamlit as st
+
+from hyrs.analysis.decide import label_names
+from hyrs.analysis.table import proposal_table, to_csv, true_names
+from hyrs.figures.embedding import Colouring, disk_chart, thinned
+from ui import charts, gallery, navigation, workspace
+
+MAX_POINTS = 30_000
+
+navigation.heading("disk")
+space = workspace.current()
+run, decision = space.run, space.decision
+
+first, second, third = st.columns(3)
+choices = [name for name in get_args(Colouring) if run.labelled or name != "True class"]
+colouring = first.selectbox("Colour by", choices, key="colour", bind="query-params")
+names = true_names(run) if colouring == "True class" else label_names(run)[decision.label]
+everything = dict.fromkeys([*label_names(run), *run.truth.names])
+classes = second.multiselect("Classes", everything, placeholder="All classes", key="classes")
+image_names = [image.name for image in run.images]
+images = third.multiselect("Images", image_names, placeholder="All images", key="images")
+
+wanted = np.isin(image_names, images or image_names)[run.image]
+rows = np.flatnonzero(wanted & np.isin(names, classes) if classes else wanted)
+drawn = thinned(rows, decision.detected, MAX_POINTS)
+
+left, right = st.columns([3, 1])
+with left:
+    chart = disk_chart(run, decision, space.thresholds.radius, drawn, colouring, "Poincaré disk")
+    selected = charts.show(
+        chart, space, "disk", 540, colour=colouring, classes=classes, images=images
+    )
+    st.caption(
+        f"{space.caption} {len(drawn):,} of {len(rows):,} proposals are drawn. Distance from the "
+        "centre is the normalised radius, so inside the magenta circle means below τρ. The angle "
+        "shows which class's direction is nearest."
+    )
+with right:
+    if len(selected) == 0:
+        st.info("Draw a lasso around points to see what they are.")
+    else:
+        selected = selected[np.lexsort((-decision.score[selected], ~decision.detected[selected]))]
+        st.markdown(f"**{len(selected):,} selected**")
+        table = proposal_table(run, decision, selected)
+        st.download_button(
+            "Export the selection", to_csv(table), "selection.csv", on_click="ignore"
+        )
+        gallery.show_rows(space, selected, 12, 100)

@@ -1,0 +1,28 @@
+"""Our results beside the paper's, and the errors behind them."""
+
+import streamlit as st
+
+from ui import evaluation, navigation, workspace
+
+VIEWS = {
+    "Beside the paper": evaluation.beside_the_paper,
+    "Precision and recall": evaluation.precision_and_recall,
+    "Confusion": evaluation.confusion,
+    "Forgetting": evaluation.forgetting,
+}
+
+navigation.heading("evaluation")
+space = workspace.current()
+view = st.segmented_control(
+    "View",
+    VIEWS,
+    default="Beside the paper",
+    required=True,
+    key="evaluation",
+    bind="query-params",
+    label_visibility="collapsed",
+)
+if space.run.labelled or view in ("Beside the paper", "Forgetting"):
+    VIEWS[view](space)
+else:
+    st.info("This needs labels. Choose NWPU or a labelled data set on Home.")
