@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import hyrs
+from hyrs.data import nwpu
+
+REAL_DATA = os.environ.pop("HYRS_DATA", None)  # Only tests that ask for real data see it.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HYRS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HYRS_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    if not REAL_DATA or nwpu.find_root(Path(REAL_DATA)) is None:
+        pytest.skip("HYRS_DATA does not name a folder with NWPU VHR-10")
+    monkeypatch.setenv("HYRS_DATA", REAL_DATA)
+    return Path(REAL_DATA)
+
+
+@pytest.fixture
+def real_folder(real_data):
+    def find(name):
+        if not (real_data / name).exists():
+            pytest.skip(f"HYRS_DATA has no {name}")
+        return real_data / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def detector(scratch_folders):
+    return hyrs.load("nwpu-8")

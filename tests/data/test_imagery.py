@@ -1,0 +1,155 @@
+import numpy as np
+import pytest
+import rasterio
+from PIL import ExifTags, Image
+from rasterio.enums import ColorInterp
+
+from hyrs.data.geo import box_rings, to_web_mercator
+from hyrs.data.imagery import find_images, image_size, read_scene, scene_from_array
+from hyrs.data.scene import Georeference
+from hyrs.errors import HyrsError
+from tests.helpers import UTM, write_raster
+
+RGB = np.random.default_rng(0).integers(1, 256, (40, 60, 3), np.uint8)
+LEFT = np.broadcast_to(np.arange(60) < 30, (40, 60))
+
+
+@pytest.mark.parametrize("pixels", [RGB.astype("u2") * 8, RGB.astype("f4") / 900])
+def test_bit_depth_does_not_matter(tmp_path, pixels):
+    scene = read_scene(write_raster(tmp_path / "a.tif", pixels))
+    assert np.abs(scene.pixels.astype(int) - RGB).max() <= 2
+
+
+def test_near_infrared_tagged_as_alpha_masks_nothing(tmp_path):
+    infrared = np.random.default_rng(1).integers(0, 200, (40, 60), np.uint8)
+    path = write_raster(
+        tmp_path / "a.tif", np.dstack([RGB, infrared]), photometric="RGB", alpha="YES"
+    )
+    scene = read_scene(path)
+    assert scene.valid is None
+    assert np.array_equal(scene.pixels, RGB)
+
+
+@pytest.mark.parametrize("kind", ["alpha", "nodata", "mask", "nan"])
+def test_empty_pixels_are_known_as_such(tmp_path, kind):
+    path = tmp_path / "a.tif"
+    if kind == "alpha":
+        path = write_raster(tmp_path / "a.png", np.dstack([RGB, LEFT * np.uint8(255)]))
+    elif kind == "nodata":
+        write_raster(path, RGB * LEFT[..., None], nodata=0)
+    elif kind == "nan":
+        write_raster(path, np.where(LEFT[..., None], RGB, np.nan))
+    else:
+        with rasterio.open(write_raster(path, RGB, **UTM), "r+") as file:
+            file.write_mask(LEFT)
+    assert np.array_equal(read_scene(path).valid, LEFT)
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "1"])
+def test_grey_palette_and_one_bit(tmp_path, mode):
+    image = Image.fromarray(RGB).convert(mode)
+    image.save(tmp_path / "a.png")
+    assert np.array_equal(read_scene(tmp_path / "a.png").pixels, image.convert("RGB"))
+
+
+def test_many_bands_follow_their_tags_or_are_refused(tmp_path):
+    path = write_raster(tmp_path / "a.tif", np.dstack([RGB[..., :2], RGB[..., ::-1], RGB]), **UTM)
+    with pytest.raises(HyrsError, match="8 bands and none is tagged"):
+        read_scene(path)
+    with rasterio.open(path, "r+") as file:
+        none = [ColorInterp.undefined]
+        file.colorinterp = [
+            *none * 2,
+            ColorInterp.blue,
+            ColorInterp.green,
+            ColorInterp.red,
+            *none * 3,
+        ]
+    assert np.array_equal(read_scene(path).pixels, RGB)
+
+
+def test_exif_orientation_is_applied(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(LEFT * np.uint8(255)).save(tmp_path / "a.jpg", exif=exif)
+    pixels = read_scene(tmp_path / "a.jpg").pixels
+    assert image_size(tmp_path / "a.jpg") == pixels.shape[1::-1] == (40, 60)
+    assert pixels[:25].min() > 240
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+@pytest.mark.parametrize("share", [0, 0.6])
+def test_empty_and_truncated_files_are_named(tmp_path, name, share):
+    path = write_raster(tmp_path / name, np.tile(RGB, (4, 4, 1)))
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(HyrsError, match=f"{name}: it is (truncated|not a readable)"):
+        read_scene(path)
+
+
+def test_a_file_that_names_another_file_is_refused(tmp_path):
+    source = write_raster(tmp_path / "other.tif", RGB)
+    band = f"<SimpleSource><SourceFilename>{source}</SourceFilename></SimpleSource>"
+    (tmp_path / "a.tif").write_text(
+        '<VRTDataset rasterXSize="60" rasterYSize="40">'
+        f'<VRTRasterBand dataType="Byte" band="1">{band}</VRTRasterBand></VRTDataset>'
+    )
+    with pytest.raises(HyrsError, match="not a readable"):
+        read_scene(tmp_path / "a.tif")
+
+
+def test_a_huge_image_is_refused_from_its_header(tmp_path):
+    sparse = {"tiled": True, "sparse_ok": True, "blockxsize": 4096, "blockysize": 4096}
+    rasterio.open(
+        tmp_path / "a.tif", "w", "GTiff", 10**6, 10**6, 1, dtype="uint8", **sparse, **UTM
+    ).close()
+    with pytest.raises(HyrsError, match="over the limit"):
+        read_scene(tmp_path / "a.tif")
+
+
+def test_a_bands_first_array_is_refused():
+    with pytest.raises(HyrsError, match="moveaxis"):
+        scene_from_array(np.moveaxis(RGB, -1, 0))
+
+
+def test_folders_are_searched_in_depth(tmp_path):
+    names = ["a/é 船.TIF", "b/é 船.TIF", "b/._x.jpg", "notes.txt"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert find_images([tmp_path, tmp_path / names[0]]) == [tmp_path / name for name in names[:2]]
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jpg"])
+def test_the_origin_lands_at_its_longitude_and_latitude(tmp_path, name):
+    place = read_scene(write_raster(tmp_path / name, RGB, **UTM)).georeference
+    ring = box_rings(np.array([[0, 0, 10, 10]]), place)[0]
+    assert ring[0] == pytest.approx([15, 36.1447], abs=1e-4)
+
+
+def test_a_transform_without_a_crs_is_no_position(tmp_path):
+    assert (
+        read_scene(write_raster(tmp_path / "a.tif", RGB, transform=UTM["transform"])).georeference
+        is None
+    )
+
+
+@pytest.mark.parametrize(
+    ("transform", "corners"),
+    [
+        ((0, 0.1, 10, 0.1, 0, 50), [(10, 50), (12, 50), (12, 51), (10, 51)]),  # Turned.
+        ((0.1, 0, 10, 0, 0.1, 50), [(10, 50), (11, 50), (11, 52), (10, 52)]),  # South-up.
+    ],
+)
+def test_rings_are_anticlockwise_whatever_the_transform(transform, corners):
+    ring = box_rings(np.array([[0, 0, 10, 20]]), Georeference(transform, "EPSG:4326"))[0]
+    np.testing.assert_allclose(ring, [*corners, corners[0]])
+
+
+def test_a_south_up_picture_is_turned_for_the_map():
+    rgba = np.zeros((10, 10, 4), np.uint8)
+    rgba[:5] = 255
+    warped, bounds = to_web_mercator(
+        rgba, Georeference((0.01, 0, 10, 0, 0.01, 50), "EPSG:4326"), (10, 10)
+    )
+    np.testing.assert_allclose(bounds, [[50, 10], [50.1, 10.1]])
+    assert (warped[1, 3, 0], warped[-2, 3, 0]) == (0, 255)

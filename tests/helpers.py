@@ -1,0 +1,130 @@
+"""Generated fixtures."""
+
+import sys
+import warnings
+from unittest import mock
+
+import numpy as np
+import rasterio
+from PIL import Image, ImageDraw
+
+from hyrs import cli
+from hyrs.analysis.run import Run, RunImage, join
+from hyrs.data import nwpu
+from hyrs.data.dataset import Labels
+from hyrs.data.synthetic import synthetic_scene
+
+CLASSES = ("ship", "bridge")
+UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 4_000_000)}
+
+
+def run_cli(*arguments):
+    """The exit status of `hyrs ARGUMENTS`."""
+    with mock.patch.object(sys, "argv", ["hyrs", *map(str, arguments)]):
+        try:
+            cli.main()
+        except SystemExit as stop:
+            return stop.code
+
+
+def tanks():
+    """A 336 x 308 px part of the synthetic scene, with nine storage tanks."""
+    return synthetic_scene().pixels[14:322, 640:976].copy()
+
+
+def write_raster(path, pixels, **profile):
+    bands = np.moveaxis(np.atleast_3d(pixels), -1, 0)
+    count, height, width = bands.shape
+    with (
+        warnings.catch_warnings(action="ignore"),
+        rasterio.open(path, "w", None, width, height, count, dtype=bands.dtype, **profile) as file,
+    ):
+        file.write(bands)
+    return path
+
+
+def square(x, y=0, side=10):
+    return [x, y, x + side, y + side]
+
+
+def known(box, score, name="ship", radius=0.9):
+    return box, [score * (name == c) for c in CLASSES], 0.9, radius
+
+
+def novel(box, objectness, radius=0.1):
+    return box, [0.01, 0.0], objectness, radius
+
+
+def make_run(*images, new_classes=(), uses_radius=True):
+    """Each image is (proposals, labels), where a label is (box, name) or (box, name, difficult)."""
+    parts = []
+    for number, (proposals, labels) in enumerate(images):
+        count = len(proposals)
+        boxes, scores, objectness, radius = (
+            np.array([proposal[column] for proposal in proposals], np.float32)
+            for column in range(4)
+        )
+        scores = scores.reshape(count, 2)
+        run = Run(
+            *(CLASSES, new_classes, 0.1, uses_radius, (RunImage(f"{number}.png", 9999, 9999),)),
+            *(np.zeros(count, np.int32), boxes.reshape(count, 4), scores, objectness, radius),
+            *(scores.max(axis=1), 1 - radius, 1 - radius, np.ones((count, 3), np.float32)),
+            np.full((count, 3), -1, np.int32),
+        )
+        if labels is not None:
+            run = run.with_labels(Labels.of((*label, False)[:3] for label in labels))
+        parts.append({"full": run})
+    return join(parts)["full"]
+
+
+def toy_image(seed):
+    """A white disc, a red square and a blue bar on noise, with their boxes."""
+    rng = np.random.default_rng(seed)
+    image = Image.fromarray(rng.integers(60, 110, (140, 168, 3), np.uint8))
+    draw = ImageDraw.Draw(image)
+    xs, ys = rng.permutation([6, 62, 118]).tolist(), rng.integers(4, 90, 3).tolist()
+    boxes = [square(x, y, 42) for x, y in zip(xs, ys, strict=True)]
+    boxes[2][2] -= 20
+    draw.ellipse(boxes[0], "white")
+    draw.rectangle(boxes[1], "red")
+    draw.rectangle(boxes[2], "blue")
+    return image, boxes
+
+
+def write_toy_set(root, layout, names, train=4, val=2):
+    """Toy images in a benchmark's layout, their three shapes labelled as `names`."""
+    for split, count in (("train", train), ("val", val)):
+        stems = nwpu.split_stems(root, split)[:count]
+        for stem in stems:
+            image, boxes = toy_image(int(stem))
+            image_path, label_path, text = layout(
+                root, split, stem, list(zip(boxes, names, strict=False))
+            )
+            for path in (image_path, label_path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            image.save(image_path)
+            label_path.write_text(text)
+        if layout is as_dior:
+            (root / "ImageSets/Main").mkdir(parents=True, exist_ok=True)
+            (root / f"ImageSets/Main/{split}.txt").write_text("\n".join(stems))
+    return root
+
+
+def as_nwpu(root, split, stem, labels):
+    lines = [
+        "({},{}),({},{}),{}".format(*box, nwpu.CLASSES.index(name) + 1) for box, name in labels
+    ]
+    return root / nwpu.IMAGES / f"{stem}.jpg", root / nwpu.LABELS / f"{stem}.txt", "\n".join(lines)
+
+
+def as_dior(root, split, stem, labels):
+    box = "<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>"
+    objects = "".join(f"<object><name>{n}</name>{box.format(*b)}</object>" for b, n in labels)
+    paths = root / f"JPEGImages-trainval/{stem}.jpg", root / f"Annotations/{stem}.xml"
+    return *paths, f"<annotation>{objects}</annotation>"
+
+
+def as_dota(root, split, stem, labels):
+    lines = ["{0} {1} {2} {1} {2} {3} {0} {3} {4} 0".format(*box, name) for box, name in labels]
+    paths = root / split / f"images/{stem}.png", root / split / f"labelTxt-v1.5/{stem}.txt"
+    return *paths, "\n".join(lines)

@@ -1,0 +1,107 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import hyrs
+from hyrs.analysis.decide import Thresholds, decide
+from hyrs.data.scene import Scene
+from hyrs.model import device
+from hyrs.model.backbone import neighbour_similarity
+from hyrs.model.boxes import random_boxes, sides
+from hyrs.model.dynamic import sample_boxes
+from hyrs.model.predict import predict
+from hyrs.paths import model_dir
+from tests.helpers import tanks
+
+
+def known_boxes(network, tuned=True):
+    run = predict(network, Scene(tanks()), ["full"], tuned=tuned)["full"]
+    boxes = run.boxes_xyxy[decide(run, Thresholds()).known]
+    return boxes[np.lexsort((boxes[:, :2] // 90).T)]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 10), (4, 27)])
+def test_neighbour_similarity_equals_the_plain_loop(shape):
+    features = torch.randn(*shape, 6, generator=torch.Generator().manual_seed(0))
+    padded = F.pad(features, (0, 0, 3, 3, 3, 3))
+    shifted = [padded[y : y + shape[0], x : x + shape[1]] for y in range(7) for x in range(7)]
+    expected = torch.stack([F.cosine_similarity(features, s, dim=-1) for s in shifted], dim=-1)
+    torch.testing.assert_close(neighbour_similarity(features), expected)
+
+
+def test_boxes_are_sampled_in_place_from_the_level_that_fits():
+    def ramp(stride):  # Each cell holds its own x in pixels, and its stride.
+        x = ((torch.arange(1024 // stride) + 0.5) * stride).expand(1024 // stride, -1)
+        return torch.stack([x, torch.full_like(x, stride)] * 2)[None]
+
+    boxes = torch.tensor([[100.0, 100, 156, 156], [100, 100, 548, 548]])
+    samples = sample_boxes({stride: ramp(stride) for stride in (4, 8, 16, 32)}, boxes, 1)
+    assert samples[0, :7, 0].tolist() == pytest.approx([104, 112, 120, 128, 136, 144, 152])
+    assert samples[:, 0, 1].tolist() == pytest.approx([4, 32])
+
+
+def test_every_random_box_has_area():
+    assert sides(random_boxes(5000, (800, 600))).min() > 9
+
+
+def test_the_tuned_path_agrees_with_plain_pytorch(detector):
+    np.testing.assert_allclose(
+        known_boxes(detector.network), known_boxes(detector.network, False), atol=2
+    )
+
+
+def test_bfloat16_agrees_with_float32(detector, monkeypatch):
+    reference = known_boxes(detector.network, False)
+    monkeypatch.setattr(device, "has_bfloat16", lambda _: True)  # Emulated where it is not native.
+    np.testing.assert_allclose(known_boxes(detector.network), reference, atol=2)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_agrees_with_the_cpu():
+    on_gpu, on_cpu = (known_boxes(hyrs.load("nwpu-8", name).network) for name in ("cuda", "cpu"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "expected"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")]
+)
+def test_a_gpu_is_preferred_without_being_asked_for(monkeypatch, cuda, mps, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert device.pick_device().type == expected
+
+
+def test_damaged_and_newer_models_are_named_as_such(tmp_path):
+    folder = shutil.copytree(model_dir("nwpu-8"), tmp_path / "model")
+    (folder / "weights.safetensors").write_bytes(b"damaged")
+    with pytest.raises(hyrs.HyrsError, match="is damaged"):
+        hyrs.load(folder)
+    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(hyrs.HyrsError, match="Upgrade HyRS"):
+        hyrs.load(folder)
+
+
+def test_training_imports_without_the_apps_and_gis_packages():
+    absent = [
+        "streamlit",
+        "rasterio",
+        "folium",
+        "plotly",
+        "openvino",
+        "pandas",
+        "pyarrow",
+        "sklearn",
+    ]
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import hyrs.training.protocol"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_openvino_has_no_telemetry(detector):
+    known_boxes(hyrs.load("nwpu-8", "cpu").network)
+    assert sys.modules["openvino.tools.ovc.telemetry_utils"].tm.__name__.endswith("telemetry_stub")

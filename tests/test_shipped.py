@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import pytest
+
+import hyrs
+from hyrs.analysis.decide import Thresholds, decide
+from hyrs.analysis.metrics import measure
+from hyrs.analysis.overlap import iou
+from hyrs.analysis.storage import load_runs
+from hyrs.data.layouts import read_split
+from hyrs.data.synthetic import synthetic_scene
+from hyrs.evaluation import defined, run_on
+from hyrs.model.config import read_config
+from hyrs.paths import ASSETS, METRICS, SCENE_RUN, VAL_RUN
+
+each_model = pytest.mark.parametrize("model", ["nwpu-8", "nwpu-10"])
+
+
+def assert_same_detections(stored, image, live, live_image):
+    """Clear detections have a twin. Precision differs between machines, so few are identical."""
+    rows = np.flatnonzero(decide(stored, Thresholds(score=0.5)).detected & (stored.image == image))
+    others = np.flatnonzero(live.image == live_image)
+    twins = iou(stored.boxes_xyxy[rows, None], live.boxes_xyxy[others]) > 0.85
+    for column in ("top_score", "objectness", "radius"):
+        twins &= np.abs(getattr(stored, column)[rows, None] - getattr(live, column)[others]) < 0.06
+    assert twins.any(axis=1).sum() >= int(0.85 * len(rows))
+    return len(rows)
+
+
+@each_model
+def test_the_val_run_is_the_live_models(real_data, model):
+    stored = load_runs(ASSETS / model / VAL_RUN)
+    (live,) = run_on([hyrs.load(model).network], read_split(real_data, "val").samples[::22])
+    for variant, run in live.items():
+        assert run.images == stored[variant].images[::22]
+        assert sum(assert_same_detections(stored[variant], 22 * n, run, n) for n in range(6)) > 10
+
+
+@each_model
+def test_the_scene_run_is_the_live_models(model):
+    stored = load_runs(ASSETS / model / SCENE_RUN)
+    for variant, run in hyrs.load(model).cached_runs(synthetic_scene()).items():
+        assert assert_same_detections(stored[variant], 0, run, 0) > 5
+
+
+@each_model
+def test_the_recorded_metrics_are_the_runs(model):
+    recorded = json.loads((ASSETS / model / METRICS).read_text())["metrics"]
+    for variant, run in load_runs(ASSETS / model / VAL_RUN).items():
+        assert defined(measure(run, Thresholds().ranked())) == pytest.approx(recorded[variant])
+
+
+@pytest.mark.parametrize(
+    ("model", "floors"),
+    [
+        ("nwpu-8", {"mAP": 92, "U-Recall@100": 62}),
+        ("nwpu-10", {"Previously known mAP": 91.57, "Currently known mAP": 84.86, "mAP": 90.23}),
+    ],
+)
+def test_accuracy_on_val(model, floors):
+    metrics = measure(load_runs(ASSETS / model / VAL_RUN)["full"], Thresholds().ranked())
+    assert {
+        name: metrics[name] for name, floor in floors.items() if not metrics[name] >= floor
+    } == {}
+
+
+def test_nwpu_10_is_an_increment_of_nwpu_8_and_still_flags_unknowns():
+    parent, child = (read_config(ASSETS / name) for name in ("nwpu-8", "nwpu-10"))
+    assert child.training["parent"] == parent.training["fingerprint"]
+    assert child.classes == (*parent.classes, "tennis court", "vehicle")
+    assert decide(load_runs(ASSETS / "nwpu-10" / VAL_RUN)["full"], Thresholds()).unknown.sum() > 50
+
+
+def test_the_assets_stay_small():
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*")) <= 40e6

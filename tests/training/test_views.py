@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import torch
+
+from hyrs.data.layouts import read_split
+from hyrs.model.backbone import Backbone
+from hyrs.model.proposer import cell_centres
+from hyrs.training.dense import assign_cells
+from hyrs.training.features import cache_views
+from hyrs.training.recipes import FAST
+from hyrs.training.views import NO_CLASS, View, ViewSpec, render
+from tests.helpers import as_nwpu, write_toy_set
+
+
+def marked():
+    pixels = np.zeros((300, 400, 3), np.uint8)
+    pixels[40:100, 200:320] = 255
+    return View(pixels, np.array([[200, 40, 320, 100]], np.float32), np.array([3]))
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_boxes_follow_their_objects(seed):
+    view = render(marked(), ViewSpec((0.5, 1.3), True, 380), np.random.default_rng(seed))
+    ys, xs = np.nonzero(view.pixels[..., 0] > 110)
+    assert view.boxes_xyxy[0] == pytest.approx(
+        [xs.min(), ys.min(), xs.max() + 1, ys.max() + 1], abs=1.5
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_pasted_shapes_are_inside_the_image_and_visible(seed):
+    source = View(np.zeros((400, 400, 3), np.uint8), np.zeros((0, 4)), np.zeros(0, int))
+    view = render(source, ViewSpec(shapes_per_megapixel=50), np.random.default_rng(seed))
+    assert set(view.classes) == {NO_CLASS}
+    assert 0 <= view.boxes_xyxy.min() < view.boxes_xyxy.max() <= 400
+    assert (
+        np.mean([view.pixels[b[1] : b[3], b[0] : b[2]].any() for b in view.boxes_xyxy.astype(int)])
+        > 0.8
+    )
+
+
+@pytest.mark.parametrize("spec", FAST.views)
+def test_pixels_do_not_depend_on_labels(spec):
+    unlabelled = View(marked().pixels, np.zeros((0, 4), np.float32), np.zeros(0, int))
+    first, second = (render(v, spec, np.random.default_rng(1)) for v in (marked(), unlabelled))
+    assert np.array_equal(first.pixels, second.pixels)
+
+
+def test_a_tiny_box_inside_a_large_one_gets_a_cell():
+    boxes = torch.tensor([[0.0, 0, 140, 140], [67, 67, 73, 73]])
+    targets = assign_cells(cell_centres(10, 10), boxes, torch.tensor([0, 1]))
+    assert set(targets.classes[targets.weight > 0].tolist()) == {0, 1}
+
+
+def test_the_feature_cache_keeps_to_its_budget_and_heals(tmp_path):
+    samples = read_split(write_toy_set(tmp_path, as_nwpu, ["ship"]), "train").samples
+    one_view = 10 * 12 * 1299
+    views = cache_views(Backbone(), samples, ["ship"], [ViewSpec()], 0, budget=2 * one_view)
+    assert sorted(views[0].path.parent.iterdir()) == sorted(view.path for view in views)
+    assert len(views) == 2
+
+    before = views[0].features()
+    views[0].path.write_bytes(b"damaged")
+    again = cache_views(Backbone(), samples[:1], ["ship"], [ViewSpec()], 0)
+    assert torch.equal(again[0].features(), before)
