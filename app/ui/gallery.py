@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -26,7 +27,7 @@ def show_rows(space: Workspace, rows: np.ndarray, limit: int = LIMIT, width: int
     if run.labelled:
         truths = true_names(run)[shown]
         boxes = [
-            Box(b.xyxy, b.colour, b.text if t == BACKGROUND else f"{b.text}, on a labelled {t}")
+            b if t == BACKGROUND else replace(b, detail=f"{b.detail}, on a labelled {t}")
             for b, t in zip(boxes, truths, strict=True)
         ]
     names = [run.images[image].name for image in run.image[shown]]
@@ -43,7 +44,9 @@ def show_boxes(
         with st.container(horizontal=True, gap="xsmall"):
             for name, box in present:
                 st.image(
-                    _crop(imagery.source(name), tuple(box.xyxy), box.colour), plain(box.text), width
+                    _crop(imagery.source(name), tuple(box.xyxy), box.colour),
+                    plain(f"{box.name} {box.detail}"),
+                    width,
                 )
         if total > len(present):
             st.caption(f"The first {len(present)} of {total:,}.")
@@ -59,13 +62,13 @@ def show_image(space: Workspace, index: int) -> None:
 
 def viewable(space: Workspace) -> list[int]:
     """The images whose pixels are at hand, the most telling first."""
-    order = pictures.most_telling(space.run, space.decision, len(space.run.images))
+    order = pictures.most_telling(space.run, space.decision)
     return [index for index in order if space.run.images[index].name in space.imagery.files]
 
 
 @lru_cache(512)
 def _crop(source: Source, xyxy: tuple[float, ...], colour: str) -> bytes:
-    return _jpeg(pictures.crop(read(source).pixels, Box(np.array(xyxy), colour, "")))
+    return _jpeg(pictures.crop(read(source).pixels, Box(np.array(xyxy), colour)))
 
 
 def _jpeg(picture: Image.Image) -> bytes:

@@ -37,7 +37,7 @@ def disk_chart(
     rings = [circle("boundary", 1, colours.NEUTRAL), circle("τρ", tau, colours.NOVEL)]
     return Chart(
         title,
-        points + rings[: 1 + run.uses_radius],
+        points + rings,
         x_range=(-1.36, 1.36),
         y_range=(-1.2, 1.2),
         notes=notes if names_fit else [],

@@ -90,9 +90,10 @@ def _charts(base: Runs, increment: Runs, thresholds: Thresholds) -> dict[str, li
             scores.precision_recall_chart(Scoring(run, decide(run, thresholds.ranked())))
         ],
         "confusion": [scores.confusion_chart(run, outcomes(run, decide(run, thresholds)))],
-        "forgetting": [
-            scores.forgetting_chart(tables.forgetting(tables.trainings()["nwpu-7+1+1+1"]))
-        ],
+    } | {
+        f"forgetting-{name}": [scores.forgetting_chart(tables.forgetting(results))]
+        for name, results in tables.trainings().items()
+        if len(results) > 1
     }
 
 
@@ -131,7 +132,7 @@ def _grid(
     runs: Runs, thresholds: Thresholds, samples: Sequence[Sample]
 ) -> dict[str, list[Image.Image]]:
     run, by_name = runs[FULL], {sample.path.name: sample for sample in samples}
-    order = pictures.most_telling(run, decide(run, thresholds), len(run.images))
+    order = pictures.most_telling(run, decide(run, thresholds))
     present = [(i, by_name[run.images[i].name]) for i in order if run.images[i].name in by_name]
     chosen = dict(present[:EXAMPLES])
     pixels = {index: read_scene(sample.path).pixels for index, sample in chosen.items()}

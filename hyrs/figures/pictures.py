@@ -19,14 +19,15 @@ CROP_SIDE = 160
 class Box:
     xyxy: np.ndarray
     colour: str
-    text: str
+    name: str = ""
+    detail: str = ""
 
 
 def detection_boxes(run: Run, decision: Decision, rows: Iterable[int]) -> list[Box]:
     names = label_names(run)
     shade = [*[colours.KNOWN] * len(run.classes), colours.NOVEL, colours.NEUTRAL]
     return [
-        Box(run.boxes_xyxy[row], shade[label], f"{names[label]} {decision.score[row]:.2f}")
+        Box(run.boxes_xyxy[row], shade[label], names[label], f"{decision.score[row]:.2f}")
         for row in rows
         for label in [decision.label[row]]
     ]
@@ -38,14 +39,14 @@ def label_boxes(labels: Labels) -> list[Box]:
 
 
 def annotate(pixels: np.ndarray, boxes: list[Box], line: int = 4) -> Image.Image:
-    """Known classes and labels are named once each; colour alone says unknown."""
+    """Each name is written once, on its first box, to keep crowded pictures readable."""
     scale = PICTURE_SIDE / max(pixels.shape[:2])
     size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
     picture = Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.BILINEAR)
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(6 * line)
     for box in boxes:
         draw.rectangle((box.xyxy * scale).tolist(), outline=box.colour, width=line)
-    for name, box in {box.text.rstrip("0123456789. "): box for box in boxes[::-1]}.items():
+    for name, box in {box.name: box for box in boxes[::-1]}.items():
         x, y = (box.xyxy[:2] * scale).tolist()
         corner = min(x + 2, size[0] - draw.textlength(name, font)), max(0, y - 7 * line)
         left, top, right, bottom = draw.textbbox(corner, name, font)
@@ -67,13 +68,15 @@ def crop(pixels: np.ndarray, box: Box) -> Image.Image:
     return picture
 
 
-def most_telling(run: Run, decision: Decision, count: int) -> list[int]:
-    """The images with the most of both known and unknown detections. Labels play no part."""
-    known, unknown = (
-        np.bincount(run.image[mask], minlength=len(run.images)).clip(max=6)
-        for mask in (decision.known, decision.unknown)
-    )
-    kinds = np.zeros((len(run.images), len(run.classes)), bool)
-    kinds[run.image[decision.known], decision.label[decision.known]] = True
-    merit = (known + 1) * (unknown + 1) * (1 + kinds.sum(axis=1))
-    return [int(index) for index in np.argsort(-merit, kind="stable")[:count]]
+def most_telling(run: Run, decision: Decision) -> list[int]:
+    """Images in order of how well they mix known and unknown objects.
+
+    Labels decide where there are any, so that examples are not picked for being detected well.
+    """
+    images, ids = run.truth.image, run.truth.class_id
+    if not run.labelled:
+        images, ids = run.image[decision.detected], decision.label[decision.detected]
+    counts = np.zeros((len(run.images), len(run.classes) + 1), int)
+    np.add.at(counts, (images, ids), 1)
+    merit = (1 + counts[:, :-1].clip(max=2).sum(axis=1)) * (1 + counts[:, -1].clip(max=6))
+    return [int(index) for index in np.argsort(-merit, kind="stable")]

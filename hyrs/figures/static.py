@@ -80,13 +80,17 @@ def _draw(axes: Axes, chart: Chart) -> None:
         _draw_series(axes, series, chart)
     for x, y, text in chart.notes:
         axes.text(x, y, text, ha="center", va="center", fontsize=5.5)
-    axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
+    title = "" if chart.title == chart.x_label else chart.title
+    axes.set(title=title, xlabel=chart.x_label, ylabel=chart.y_label)
     if chart.x_ticks:
         slant, anchor = (45, "right") if len(chart.x_ticks) > 5 else (0, "center")
         axes.set_xticks(range(len(chart.x_ticks)), chart.x_ticks, rotation=slant, ha=anchor)
     if chart.y_ticks:
         axes.set_yticks(range(len(chart.y_ticks)), chart.y_ticks)
-    axes.set(xlim=chart.x_range, ylim=chart.y_range)
+    if chart.x_range:
+        axes.set_xlim(chart.x_range)
+    if chart.y_range:
+        axes.set_ylim(chart.y_range)
     if chart.is_layout:
         axes.set_aspect("equal", "box" if chart.x_range else "datalim")
         axes.set_axis_off()
