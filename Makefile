@@ -16,7 +16,8 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Retrain what ships. Only the metrics of the four-task protocol ship, not its weights.
+# Retrain what ships; delete $(WORK) first if the recipe has changed.
+# Only the metrics of the four-task protocol ship, not its weights.
 models: .venv/installed
 	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-8+2 --ablations --out $(WORK)/8+2
 	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-7+1+1+1 --out $(WORK)/7+1+1+1

@@ -110,7 +110,6 @@ def train(
     samples = _read_split(data, "train")
     chosen = read_protocol(protocol) if protocol else all_classes(samples)
 
-    from hyrs.evaluation import record_results
     from hyrs.model.device import pick_device
     from hyrs.training.protocol import Options, train_protocol
     from hyrs.training.recipes import RECIPES
@@ -118,8 +117,10 @@ def train(
     options = Options(RECIPES[recipe], seed, steps, tasks, ablations)
     folders = train_protocol(chosen, samples, out, options, pick_device(device))
     try:
+        from hyrs.evaluation import record_results  # A bare GPU box may lack pyarrow.
+
         record_results(folders, _read_split(data, "val"), pick_device(device))
-    except HyrsError as error:
+    except (HyrsError, ModuleNotFoundError) as error:
         _tell(f"Trained, but not scored: {error}")
     _tell(f"Wrote {', '.join(map(str, folders))}.")
 

@@ -34,12 +34,12 @@ class Imagery:
     labels: dict[str, Labels] = field(default_factory=dict)
     stored_run: str | None = None  # The file in a model's folder that may hold its run on these.
     notes: Sequence[str] = ()
-    scratch: tempfile.TemporaryDirectory[str] | None = None  # Deleted along with this object.
+    scratch: tempfile.TemporaryDirectory[str] | None = None  # Holds uploads.
 
     def __post_init__(self) -> None:
         if len(self.files) > MAX_IMAGES:
             raise HyrsError(
-                f"That is {len(self.files):,} images, and the app takes up to {MAX_IMAGES:,}. "
+                f"The app takes up to {MAX_IMAGES:,} images at a time. "
                 "Choose a subfolder, or use the command: hyrs detect"
             )
 
@@ -77,7 +77,10 @@ def from_path(text: str, split: str) -> Imagery:
     if is_dataset(path):
         return _from_split(f"{path.name} {split}", read_split(path, split), None)
     parent = path if path.is_dir() else path.parent
-    return Imagery(path.name, {str(file.relative_to(parent)): file for file in find_images([path])})
+    return Imagery(
+        path.name,
+        {str(file.relative_to(parent)): file for file in find_images([path], MAX_IMAGES + 1)},
+    )
 
 
 def from_uploads(uploads: Sequence[UploadedFile]) -> Imagery:

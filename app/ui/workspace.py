@@ -75,6 +75,9 @@ def chosen_imagery() -> Imagery:
 
 
 def choose(imagery: Imagery) -> None:
+    previous = st.session_state.get("imagery")
+    if previous and previous.scratch:
+        previous.scratch.cleanup()
     st.session_state.update(imagery=imagery, detected={})
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from hyrs.analysis.decide import Thresholds
 from hyrs.analysis.metrics import bootstrap, measure
 from hyrs.analysis.run import Run, Runs
+from hyrs.errors import HyrsError
 from hyrs.geometry.hyperbolicity import SAMPLE, estimate
 from hyrs.model.config import BEFORE, FULL, VARIANTS
 from hyrs.paths import METRICS, model_files
@@ -37,7 +38,10 @@ def trainings() -> dict[str, Results]:
     """The recorded results of the shipped models and the user's, by the name of each training."""
     found: dict[str, Results] = {}
     for name, path in model_files(METRICS).items():
-        results = json.loads(path.read_text(encoding="utf-8"))
+        try:
+            results = json.loads(path.read_text(encoding="utf-8"))
+        except ValueError as error:
+            raise HyrsError(f"{path} is damaged. Run its `hyrs train` command again.") from error
         training = name.split("/")[0] if "/" in name else results["protocol"]
         if results["protocol"] != "all":
             found.setdefault(training, {}).setdefault(results["task"], results)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -48,27 +49,27 @@ def scene_from_array(array: np.ndarray) -> Scene:
         )
     try:
         check_size(bands.shape[1], bands.shape[0])
+        return from_bands(bands[..., :3])
     except HyrsError as error:
         raise HyrsError(f"Cannot read the array: {error}") from error
-    return from_bands(bands[..., :3])
 
 
-def find_images(inputs: Iterable[Path]) -> list[Path]:
+def find_images(inputs: Iterable[Path], per_folder: int | None = None) -> list[Path]:
     """The named files, and the images at any depth of the named folders, each once."""
     found: list[Path] = []
     for path in inputs:
         if not path.is_dir():
             found.append(path)
             continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and file.is_file()
-        ]
+        inside = sorted(islice(filter(_is_image, path.rglob("*")), per_folder))
         if not inside:
             raise HyrsError(f"No images in {path}. HyRS reads {', '.join(SUFFIXES)} files.")
         found += inside
     return list(dict.fromkeys(found))
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 @contextmanager
@@ -83,8 +84,10 @@ def _naming(path: Path) -> Iterator[None]:
 
 def _is_plain_jpeg(path: Path) -> bool:
     """GDAL keeps a JPEG's CRS in a sidecar; without one, the file has no place on Earth."""
+    sidecar = Path(f"{path}.aux.xml")
     with path.open("rb") as file:
-        return file.read(2) == b"\xff\xd8" and not Path(f"{path}.aux.xml").exists()
+        is_jpeg = file.read(2) == b"\xff\xd8"
+    return is_jpeg and not (sidecar.exists() and b"<SRS" in sidecar.read_bytes())
 
 
 @contextmanager

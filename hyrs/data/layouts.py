@@ -57,7 +57,9 @@ def read_split(folder: Path, split: str) -> Split:
     if repaired:
         notes.append(f"Boxes clipped to their image, or dropped for having no area: {repaired}.")
     if not samples:
-        raise HyrsError(" ".join([f"{root} has no labelled image in the split '{split}'.", *notes]))
+        raise HyrsError(
+            " ".join([f"{root} has no labelled image in the split '{split}'; try another.", *notes])
+        )
     return Split(samples, notes)
 
 

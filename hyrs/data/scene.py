@@ -36,6 +36,8 @@ def from_bands(
     bands: np.ndarray, valid: np.ndarray | None = None, georeference: Georeference | None = None
 ) -> Scene:
     """Make a scene of one or three bands, [height, width, bands], of any number type."""
+    if bands.dtype.kind not in "uif":
+        raise HyrsError(f"its values are {bands.dtype}. Convert them to integers or floats.")
     if bands.dtype != np.uint8:
         finite = np.isfinite(bands).all(axis=-1)
         valid = finite if valid is None else valid & finite
@@ -51,5 +53,5 @@ def _stretch(bands: np.ndarray, valid: np.ndarray) -> np.ndarray:
     if not valid.any():
         return np.zeros(bands.shape, np.uint8)
     low, high = np.percentile(bands[valid], [0.1, 99.9]).tolist()
-    scaled = (bands.astype(np.float32) - low) * (255 / ((high - low) or 1))
-    return np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8)
+    scaled = (bands.astype(np.float32).clip(low, high) - low) * (255 / ((high - low) or 1))
+    return np.nan_to_num(scaled).round().astype(np.uint8)

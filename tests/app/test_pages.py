@@ -1,4 +1,3 @@
-import gc
 import io
 import subprocess
 import sys
@@ -162,7 +161,6 @@ def test_uploads_with_one_name_stay_distinct():
     assert shown(app)["Known objects"] == "18"
     scratch = Path(app.session_state["imagery"].scratch.name)
     click(app.radio(key="source").set_value("NWPU").run(), "Open the stored run")
-    gc.collect()
     assert not scratch.exists()
 
 

@@ -72,6 +72,7 @@ def test_exif_orientation_is_applied(tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     Image.fromarray(LEFT * np.uint8(255)).save(tmp_path / "a.jpg", exif=exif)
+    (tmp_path / "a.jpg.aux.xml").write_text("<PAMDataset/>")  # As a GIS leaves behind.
     pixels = read_scene(tmp_path / "a.jpg").pixels
     assert image_size(tmp_path / "a.jpg") == pixels.shape[1::-1] == (40, 60)
     assert pixels[:25].min() > 240
@@ -104,6 +105,11 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path):
     ).close()
     with pytest.raises(HyrsError, match="over the limit"):
         read_scene(tmp_path / "a.tif")
+
+
+def test_complex_values_are_refused(tmp_path):
+    with pytest.raises(HyrsError, match="complex64"):
+        read_scene(write_raster(tmp_path / "a.tif", RGB.astype("c8")))
 
 
 def test_a_bands_first_array_is_refused():
