@@ -27,7 +27,7 @@ from hyrs.training.protocol import Options, train_protocol
 from hyrs.training.recipes import PAPER, Schedules
 from hyrs.training.views import ViewSpec
 
-SIDE = 224
+SIDE = 128
 CLASSES = ("airplane", "storage tank", "baseball diamond")
 
 
@@ -44,8 +44,8 @@ def crop_around(sample: Sample, name: str, folder: Path) -> Sample:
 
 def main(data: Path, steps: int = 200) -> None:
     train = read_split(data, "train").samples
-    schedules = Schedules(None, Schedule(steps, 2e-4, 1e-4, batch=1, warmup=10))
-    recipe = replace(PAPER, views=(ViewSpec(),), random_boxes=64, base=schedules)
+    schedules = Schedules(None, Schedule(steps, 1e-4, 1e-4, batch=1, warmup=10))
+    recipe = replace(PAPER, views=(ViewSpec(),), random_boxes=128, base=schedules)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         firsts = {name: next(s for s in train if name in s.labels.names) for name in CLASSES}

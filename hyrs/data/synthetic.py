@@ -41,7 +41,6 @@ def synthetic_scene() -> Scene:
     canvas = Canvas()
     for draw in (_roads, _track, _diamond, _courts, _tank_farm):
         draw(canvas)
-    _trees(canvas, rng)
     image = canvas.image.reduce(SUPERSAMPLE).filter(ImageFilter.GaussianBlur(0.4))
     grain = sum(
         strength * np.asarray(_noise(rng, scale))
@@ -63,7 +62,7 @@ def _roads(canvas: Canvas) -> None:
 
 
 def _track(canvas: Canvas) -> None:
-    x, y = 235, 160
+    x, y = 300, 160
     canvas.box(x, y, 330, 180, "#a35646", corner=89)
     for lane in range(1, 7):
         canvas.box(x, y, 330 - 5 * lane, 180 - 5 * lane, None, "#c08e80", 89 - 2.5 * lane)
@@ -111,15 +110,6 @@ def _tank_farm(canvas: Canvas) -> None:
     canvas.box(800, 545, 76, 76, "#6a6c6c", "#d8c24a", 37)
     for x, wide, tall in ((790, 4, 32), (810, 4, 32), (800, 20, 4)):
         canvas.box(x, 545, wide, tall, LINE)
-
-
-def _trees(canvas: Canvas, rng: np.random.Generator) -> None:
-    for x, y in rng.uniform((450, 0), (585, 285), (150, 2)):
-        canvas.disc(x - 4, y - 4, 20, "#1f2a1d")
-        for dx, dy, light in rng.normal(0, (4, 4, 9), (14, 3)):
-            canvas.disc(
-                x + dx, y + dy, 6, f"rgb({44 + light:.0f},{68 + light:.0f},{38 + light:.0f})"
-            )
 
 
 def _noise(rng: np.random.Generator, scale: int) -> Image.Image:

@@ -87,7 +87,8 @@ def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, 
         "color": series.colour,
         "size": series.size,
         "opacity": series.opacity,
-        "symbol": MARKERS[series.marker % len(MARKERS)],
+        # WebGL redraws circles much faster than other shapes.
+        "symbol": MARKERS[0 if webgl else series.marker % len(MARKERS)],
     }
     if not isinstance(series.colour, str):
         bar = {"title": {"text": chart.colour_label}, "thickness": 12, "len": 0.6}
