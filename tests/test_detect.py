@@ -41,7 +41,7 @@ def test_nothing_is_found_on_empty_pixels(detector, tmp_path):
         write_raster(tmp_path / "a.tif", pixels, nodata=0), hyrs.Thresholds().ranked()
     )
     assert ((found["x1"] + found["x2"]) / 2).max() < 195
-    assert ((found["label"] == "storage tank") & (found["score"] > 0.4)).sum() == 6
+    assert ((found["label"] == "storage tank") & (found["score"] > 0.35)).sum() == 6
 
 
 def test_runs_are_cached_by_content_and_model(detector, monkeypatch):

@@ -45,7 +45,11 @@ def from_bands(
     pixels = np.repeat(bands, 3, axis=-1) if bands.shape[-1] == 1 else bands
     if valid is None or valid.all():
         return Scene(np.ascontiguousarray(pixels), None, georeference)
-    return Scene(np.ascontiguousarray(pixels * valid[..., None]), valid, georeference)
+    # A black border would lower the scores of the objects beside it; the mean colour does not.
+    fill = pixels[valid].mean(axis=0).astype(np.uint8) if valid.any() else np.uint8(0)
+    return Scene(
+        np.ascontiguousarray(np.where(valid[..., None], pixels, fill)), valid, georeference
+    )
 
 
 def _stretch(bands: np.ndarray, valid: np.ndarray) -> np.ndarray:
