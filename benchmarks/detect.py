@@ -16,7 +16,7 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
 import hyrs
 from hyrs.analysis.metrics import measure
-from hyrs.data.imagery import find_images, read_scene
+from hyrs.data.imagery import find_images, open_scene
 from hyrs.data.layouts import read_split
 from hyrs.evaluation import run_on
 from hyrs.model.device import has_bfloat16
@@ -28,7 +28,7 @@ def faster_rcnn(device: torch.device, bfloat16: bool) -> Callable[[Path], object
     model.eval().to(device, memory_format=torch.channels_last)
 
     def detect(path: Path) -> object:
-        image = torch.from_numpy(read_scene(path).pixels).to(device).permute(2, 0, 1) / 255
+        image = torch.from_numpy(open_scene(path).pixels).to(device).permute(2, 0, 1) / 255
         model.transform.min_size, model.transform.max_size = (min(image.shape[1:]),), 10**5
         with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, bfloat16):
             return model([image])[0]["boxes"].cpu()
@@ -64,7 +64,7 @@ def main(folder: Path, images: int = 12, accuracy: bool = False) -> None:
     if accuracy:
         samples = read_split(folder, "val").samples
         for tuned in (True, False):
-            (runs,) = run_on([detector.network], samples, tuned)
+            (runs,) = run_on([detector.network], samples, tuned=tuned)
             score = measure(runs["full"], hyrs.Thresholds().ranked())["mAP"]
             print(f"{'Tuned' if tuned else 'float32 PyTorch'}: {score:.2f} mAP")
 

@@ -18,7 +18,6 @@ from PIL import Image
 import hyrs
 from hyrs.analysis.metrics import measure
 from hyrs.data.dataset import Sample
-from hyrs.data.imagery import read_scene
 from hyrs.data.layouts import read_split
 from hyrs.data.protocol import Protocol
 from hyrs.evaluation import run_on
@@ -35,11 +34,11 @@ def crop_around(sample: Sample, name: str, folder: Path) -> Sample:
     box = sample.labels.only([name]).boxes_xyxy[0]
     x, y = (box.reshape(2, 2).mean(axis=0) - SIDE / 2).clip(0).astype(int)
     path = folder / f"{name}.png"
-    Image.fromarray(read_scene(sample.path).pixels).crop((x, y, x + SIDE, y + SIDE)).save(path)
+    Image.fromarray(sample.open().pixels).crop((x, y, x + SIDE, y + SIDE)).save(path)
     boxes = sample.labels.boxes_xyxy - np.array([x, y, x, y], np.float32)
     mostly_inside = (np.abs(boxes[:, :2] + boxes[:, 2:] - SIDE) < SIDE).all(axis=1)
     labels = replace(sample.labels, boxes_xyxy=boxes).where(mostly_inside)
-    return Sample(path, labels.clipped(SIDE, SIDE))
+    return Sample(path, labels.clipped(SIDE, SIDE), path.name, (SIDE, SIDE))
 
 
 def main(data: Path, steps: int = 200) -> None:

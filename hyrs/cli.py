@@ -9,10 +9,10 @@ import typer
 
 from hyrs.analysis.decide import Thresholds
 from hyrs.errors import HyrsError
-from hyrs.paths import DEFAULT_MODEL, atomic
+from hyrs.paths import DEFAULT_MODEL, SPLIT, atomic, model_dir
 
 if TYPE_CHECKING:
-    from hyrs.data.dataset import Sample
+    from hyrs.data.dataset import Split
 
 cli = typer.Typer(
     help="Open-world object detection for aerial and satellite imagery.",
@@ -23,9 +23,14 @@ cli = typer.Typer(
 )
 
 Model = Annotated[str, typer.Option(help="A shipped model's name, or a trained model's folder.")]
-Data = Annotated[Path, typer.Option(help="A data set in the NWPU, DIOR (VOC) or DOTA layout.")]
+Data = Annotated[Path, typer.Option(help="A data set: NWPU, VOC, DOTA, COCO, YOLO or GeoJSON.")]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="auto prefers a GPU.")]
 Radius = Annotated[float, typer.Option(help="τρ: proposals with a smaller radius may be unknown.")]
+Scale = Annotated[
+    list[str] | None,
+    typer.Option(help="Magnifications to search at, such as 1,0.25. Default: by the resolution."),
+]
+Bands = Annotated[str | None, typer.Option(help="The red, green and blue bands, such as 5,3,2.")]
 
 
 @cli.command()
@@ -45,7 +50,12 @@ def app(
 @cli.command()
 def detect(
     inputs: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
-    out: Annotated[Path, typer.Option(help="A .csv or .geojson file.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help=".csv, .geojson, .gpkg, .parquet, .json (COCO), or pictures: .png, .jpg, .zip"
+        ),
+    ],
     model: Model = DEFAULT_MODEL,
     everything: Annotated[
         bool, typer.Option("--all", help="Drop the score cuts, as `hyrs evaluate` does.")
@@ -56,36 +66,21 @@ def detect(
         float, typer.Option(help="The least for an unknown.")
     ] = Thresholds.objectness,
     score: Annotated[float, typer.Option(help="The least for a known class.")] = Thresholds.score,
+    scale: Scale = None,
+    bands: Bands = None,
 ) -> None:
-    """Find known and unknown objects. A bad file is reported, and the rest are finished."""
-    from tqdm import tqdm
+    """Find known and unknown objects.
 
-    import hyrs
-    from hyrs import export
-    from hyrs.data.imagery import find_images, read_scene
+    A bad file is reported, and the rest are finished. After a kill, the same command resumes.
+    """
+    from hyrs.batch import Job, detect_to_file
+    from hyrs.data.imagery import parse_bands
 
-    thresholds = Thresholds(radius, objectness, score)
-    paths = find_images(inputs)
-    export.check_output(out)
-    detector, done = None, []
-    for path in tqdm(paths, "Detecting", unit="image", disable=None):
-        try:
-            scene = read_scene(path)
-            export.check_placeable(str(path), scene.georeference, out.suffix)
-        except HyrsError as error:
-            tqdm.write(f"Error: {error}", sys.stderr)
-            continue
-        detector = detector or hyrs.load(model, device)
-        table = detector.detect(scene, thresholds.ranked() if everything else thresholds)
-        table.insert(0, "image", str(path))
-        done.append((table, scene.georeference))
-    if detector:
-        with atomic(out) as scratch:
-            scratch.write_text(export.encode(done, out.suffix), encoding="utf-8")
-        count = sum(len(table) for table, _ in done)
-        _tell(f"Wrote {out}. Detections: {count}. Images: {len(done)}. Device: {detector.device}.")
-    if len(done) < len(paths):
-        raise HyrsError(f"{len(paths) - len(done)} of {len(paths)} images failed.")
+    cuts = Thresholds(radius, objectness, score)
+    job = Job(
+        model, device, cuts.ranked() if everything else cuts, _scales(scale), parse_bands(bands)
+    )
+    detect_to_file(inputs, out, job, _tell)
 
 
 @cli.command()
@@ -103,11 +98,13 @@ def train(
     steps: Annotated[int | None, typer.Option(min=1, help="Override each stage's length.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     device: Device = "auto",
+    bands: Bands = None,
 ) -> None:
     """Train on the train split, then score on val. After a kill, the same command resumes."""
     from hyrs.data.protocol import all_classes, read_protocol
 
-    samples = _read_split(data, "train")
+    split = _read_split(data, "train", bands)
+    samples = split.samples
     chosen = read_protocol(protocol) if protocol else all_classes(samples)
 
     from hyrs.model.device import pick_device
@@ -116,10 +113,13 @@ def train(
 
     options = Options(RECIPES[recipe], seed, steps, tasks, ablations)
     folders = train_protocol(chosen, samples, out, options, pick_device(device))
+    for folder in folders if split.made else ():
+        with atomic(folder / SPLIT) as scratch:
+            scratch.write_text(json.dumps(split.made, indent=1), encoding="utf-8")
     try:
         from hyrs.evaluation import record_results  # A bare GPU box may lack pyarrow.
 
-        record_results(folders, _read_split(data, "val"), pick_device(device))
+        record_results(folders, _read_split(data, "val", bands).samples, pick_device(device))
     except (HyrsError, ModuleNotFoundError) as error:
         _tell(f"Trained, but not scored: {error}")
     _tell(f"Wrote {', '.join(map(str, folders))}.")
@@ -134,6 +134,8 @@ def evaluate(
     eleven_point: Annotated[bool, typer.Option("--eleven-point", help="VOC 2007's AP.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for every variant.")] = False,
     device: Device = "auto",
+    scale: Scale = None,
+    bands: Bands = None,
 ) -> None:
     """Score a model at IoU above 0.5. Labels of classes that it does not know are the unknowns."""
     import hyrs
@@ -141,8 +143,9 @@ def evaluate(
     from hyrs.evaluation import defined, run_on
     from hyrs.model.config import FULL
 
-    thresholds, samples = Thresholds(radius).ranked(), _read_split(data, split)
-    (runs,) = run_on([hyrs.load(model, device).network], samples)
+    thresholds, scales = Thresholds(radius).ranked(), _scales(scale)
+    samples = _read_split(data, split, bands, model_dir(model)).samples
+    (runs,) = run_on([hyrs.load(model, device).network], samples, scales)
     metrics = {name: defined(measure(run, thresholds, eleven_point)) for name, run in runs.items()}
     if as_json:
         typer.echo(json.dumps(metrics, indent=1))
@@ -163,7 +166,7 @@ def figures(
     """Write the equivalents of the paper's figures and tables, from the shipped models."""
     from hyrs.figures.paper import write_all
 
-    second = _read_split(examples, "all") if examples else None
+    second = _read_split(examples, "all").samples if examples else None
     for path in write_all(out, Thresholds(radius), second):
         typer.echo(path)
 
@@ -186,13 +189,22 @@ def download(dataset: Annotated[Literal["nwpu"], typer.Argument()]) -> None:
     typer.echo(root)
 
 
-def _read_split(data: Path, split: str) -> "list[Sample]":
+def _read_split(
+    data: Path, split: str, bands: str | None = None, model: Path | None = None
+) -> "Split":
+    from hyrs.data.imagery import parse_bands
     from hyrs.data.layouts import read_split
 
-    found = read_split(data, split)
+    found = read_split(data, split, parse_bands(bands), model)
     for note in found.notes:
         _tell(note)
-    return found.samples
+    return found
+
+
+def _scales(options: list[str] | None) -> tuple[float, ...]:
+    from hyrs.data.scales import parse_scales
+
+    return parse_scales(" ".join(options or ()))
 
 
 def _tell(message: str) -> None:

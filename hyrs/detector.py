@@ -1,25 +1,31 @@
 """The Python interface: a loaded model that turns imagery into detections."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from hyrs.analysis.decide import Thresholds, decide
-from hyrs.analysis.run import Runs
+from hyrs import cache
+from hyrs.analysis.decide import Thresholds, decide, pruned
+from hyrs.analysis.run import Runs, merge
 from hyrs.analysis.storage import load_runs, save_runs
-from hyrs.analysis.table import proposal_table, ranked_detections
-from hyrs.data.imagery import read_scene, scene_from_array
-from hyrs.data.scene import Scene
+from hyrs.analysis.table import detection_table
+from hyrs.data.imagery import open_scene
+from hyrs.data.scene import ArrayScene, Bands, Scene
 from hyrs.errors import HyrsError
 from hyrs.model.config import FULL, WEIGHTS
 from hyrs.model.device import describe, pick_device
 from hyrs.model.network import load_network
-from hyrs.model.predict import predict
-from hyrs.paths import cache_dir, model_dir
+from hyrs.model.predict import no_runs
+from hyrs.model.scan import Region, plan, scan
+from hyrs.paths import cache_dir, file_digest, model_dir
+
+Progress = Callable[[int, int], object]  # Gets the blocks that are done, and how many there are.
 
 
 class Detector:
@@ -36,31 +42,75 @@ class Detector:
         return describe(self.network.device)
 
     def detect(
-        self, image: str | Path | np.ndarray | Scene, thresholds: Thresholds | None = None
+        self,
+        image: str | Path | np.ndarray,
+        thresholds: Thresholds | None = None,
+        scale: float | Sequence[float] = (),
+        bands: Bands | None = None,
     ) -> pd.DataFrame:
-        """Detections, best first: label, score, x1, y1, x2, y2, objectness and radius."""
+        """Detections, best first. `scale` is one magnification or several to search at."""
         if isinstance(image, str | Path):
-            image = read_scene(Path(image))
-        scene = image if isinstance(image, Scene) else scene_from_array(np.asarray(image))
-        run = predict(self.network, scene, [FULL])[FULL]
-        decision = decide(run, thresholds or Thresholds())
-        return proposal_table(run, decision, ranked_detections(decision)).drop(columns="image")
+            scene = open_scene(Path(image), bands)
+        else:
+            scene = ArrayScene(np.asarray(image), bands=bands)
+        thresholds, scales = thresholds or Thresholds(), np.atleast_1d(scale).tolist()
+        run = self.runs(scene, scales, thresholds, cached=False)[FULL]
+        return detection_table(run, decide(run, thresholds)).drop(columns="image")
 
-    def cached_runs(self, scene: Scene) -> Runs:
-        """Every variant's run, kept on disk under the scene's pixels and the model's weights."""
-        key = hashlib.sha256(f"{self._identity}{scene.pixels.shape}".encode())
-        key.update(scene.pixels.tobytes())
-        key.update(b"" if scene.valid is None else scene.valid.tobytes())
-        path = cache_dir("runs") / f"{key.hexdigest()[:32]}.parquet"
-        with suppress(HyrsError):  # Missing or damaged: compute it again.
-            return load_runs(path)
-        save_runs(predict(self.network, scene, self.network.config.variants), path)
-        return load_runs(path)
+    def runs(
+        self,
+        scene: Scene,
+        scales: Sequence[float] = (),
+        only_for: Thresholds | None = None,
+        cached: bool = True,
+        progress: Progress = lambda done, total: None,
+    ) -> Runs:
+        """Every variant's run, or with `only_for` just what decides the detections at those.
+
+        Each region is cached under the scene's content and the model, so a second call resumes.
+        """
+        image, regions = plan(scene, self.network.config, scales)
+        variants = [FULL] if only_for else self.network.config.variants
+        total, done = sum(len(region.blocks) for region in regions), count(1)
+        parts = [no_runs(self.network.config, variants, image)]
+        for region in regions:
+            runs = self.scan(scene, region, variants, cached, lambda: progress(next(done), total))
+            parts.append({FULL: pruned(runs[FULL], only_for)} if only_for else runs)
+        return merge(parts, image)
+
+    def scan(
+        self,
+        scene: Scene,
+        region: Region,
+        variants: Sequence[str],
+        cached: bool = True,
+        on_block: Callable[[], object] = lambda: None,
+    ) -> Runs:
+        path = self._cache_path(scene, region, variants) if cached else None
+        with suppress(HyrsError, OSError):  # Missing or damaged: compute it again.
+            if path:
+                runs = load_runs(path)
+                path.touch()
+                for _ in region.blocks:
+                    on_block()
+                return runs
+        if len(region.blocks) > 1:  # A truncated file should fail now, not hours from now.
+            scene.decode((scene.size[0] - 1, scene.size[1] - 1, *scene.size), 1)
+        runs = scan(self.network, scene, region, variants, on_block)
+        if path:
+            save_runs(runs, path)
+            cache.account_for(path)
+        return runs
+
+    def _cache_path(self, scene: Scene, region: Region, variants: Sequence[str]) -> Path:
+        facts = self._identity, scene.fingerprint, scene.reading, region, tuple(variants)
+        return (
+            cache_dir("runs") / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.parquet"
+        )
 
     @cached_property
     def _identity(self) -> str:
         """Changes with the weights, and with the code that runs them."""
-        digest = hashlib.sha256(self.network.config.to_json().encode())
-        for path in (self.folder / WEIGHTS, *sorted(Path(__file__).parent.glob("model/*.py"))):
-            digest.update(path.read_bytes())
-        return digest.hexdigest()
+        package = Path(__file__).parent
+        code = sorted([*package.glob("model/*.py"), *package.glob("data/*.py")])
+        return file_digest([self.folder / WEIGHTS, *code], self.network.config.to_json())

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,31 +11,35 @@ from tqdm import tqdm
 
 from hyrs.analysis.decide import Thresholds
 from hyrs.analysis.metrics import measure
-from hyrs.analysis.run import Runs, join
+from hyrs.analysis.run import Runs, identified, join, merge
 from hyrs.analysis.storage import save_runs
 from hyrs.data.dataset import Sample
-from hyrs.data.imagery import read_scene
-from hyrs.model.backbone import Backbone
-from hyrs.model.device import autocast
+from hyrs.model.backbone import Memo
 from hyrs.model.network import Network, load_network
-from hyrs.model.predict import predict
+from hyrs.model.predict import no_runs
+from hyrs.model.scan import plan, scan
 from hyrs.paths import METRICS, VAL_RUN, atomic
 
 
 def run_on(
-    networks: Sequence[Network], samples: Sequence[Sample], tuned: bool = True
+    networks: Sequence[Network],
+    samples: Sequence[Sample],
+    scales: Sequence[float] = (),
+    tuned: bool = True,
 ) -> list[Runs]:
-    """Each network's runs. The tasks of one protocol share a single pass of a frozen backbone."""
+    """Each network's runs. On images of one block, all share a single pass of DINOv2."""
     parts: list[list[Runs]] = [[] for _ in networks]
     for sample in tqdm(samples, "Detecting", unit="image"):
-        scene = read_scene(sample.path)
-        for index, network in enumerate(networks):
-            if index == 0 or not _same_backbone(network, networks[index - 1]):
-                with torch.no_grad(), autocast(network.device, tuned):
-                    maps = network.feature_maps(scene.pixels, tuned)
-            runs = predict(network, scene, network.config.variants, maps, tuned)
-            name, labels = sample.path.name, sample.labels
-            parts[index].append({v: run.named(name).with_labels(labels) for v, run in runs.items()})
+        scene, memos = sample.open(), defaultdict[float, Memo](dict)
+        for network, images in zip(networks, parts, strict=True):
+            config = network.config
+            image, regions = plan(scene, config, scales)
+            found = [
+                scan(network, scene, region, config.variants, memo=memos[region.scale], tuned=tuned)
+                for region in regions
+            ]
+            runs = merge([no_runs(config, config.variants, image), *found], image)
+            images.append(identified(runs, sample.name, sample.labels))
     return [join(images) for images in parts]
 
 
@@ -63,8 +68,3 @@ def record_results(
 
 def defined(metrics: dict[str, float]) -> dict[str, float]:
     return {name: round(value, 6) for name, value in metrics.items() if not math.isnan(value)}
-
-
-def _same_backbone(first: Network, second: Network) -> bool:
-    a, b = first.backbone, second.backbone
-    return isinstance(a, Backbone) and isinstance(b, Backbone) and torch.equal(a.mean, b.mean)

@@ -1,8 +1,9 @@
 """Where HyRS keeps things, and how it writes them."""
 
+import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +17,7 @@ MODEL_CARD = "model.json"
 VAL_RUN = "val.parquet"
 SCENE_RUN = "scene.parquet"
 METRICS = "metrics.json"
+SPLIT = "split.json"
 
 
 def cache_dir(name: str) -> Path:
@@ -56,6 +58,15 @@ def model_dir(model: str | Path) -> Path:
     raise HyrsError(
         f"No model at {model}. Give one of {', '.join(cards)}, or a folder written by `hyrs train`."
     )
+
+
+def file_digest(paths: Iterable[Path], settings: object = None) -> str:
+    """Equal for the same contents and settings, wherever the files are."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
 
 
 @contextmanager

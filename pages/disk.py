@@ -1,5 +1,6 @@
 """The proposals in the Poincaré disk."""
 
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -48,6 +49,6 @@ with right:
         st.markdown(f"**{len(selected):,} selected**")
         table = proposal_table(run, decision, selected)
         st.download_button(
-            "Export the selection", to_csv(table), "selection.csv", on_click="ignore"
+            "Export the selection", partial(to_csv, table), "selection.csv", on_click="ignore"
         )
         gallery.show_rows(space, selected, 12, 100)

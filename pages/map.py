@@ -1,66 +1,95 @@
-"""One image at a time on a map, with its boxes as layers."""
-
-from functools import partial
+"""The scenes on a map, with their boxes."""
 
 import numpy as np
 import streamlit as st
 
-from hyrs import export
-from hyrs.analysis.table import proposal_table, ranked_detections, to_csv
+from hyrs.analysis.decide import label_names
+from hyrs.analysis.table import ranked_detections, sizes_in_metres
 from hyrs.data import synthetic
-from ui import gallery, leaflet, navigation, picker, workspace
+from hyrs.data.scales import describe_scales
+from hyrs.figures import viewport
+from ui import exports, gallery, leaflet, navigation, picker, workspace
 
 navigation.heading("map")
 space = picker.with_pixels(workspace.current())
-run, decision = space.run, space.decision
+run, decision, state = space.run, space.decision, st.session_state
 unknowns = np.bincount(run.image[decision.unknown], minlength=len(run.images))
 names = [image.name for image in run.images]
 order = [
     i for i in np.argsort(-unknowns, kind="stable").tolist() if names[i] in space.imagery.files
 ]
+placed = sorted(i for i in order if run.images[i].georeference)
 
-left, right = st.columns([3, 1])
-with right:
-    # A threshold changes the counts and their order, which must not move the map to another image.
-    entries = {names[i]: f"{names[i]} · {unknowns[i]} unknown" for i in order}
-    state = st.session_state
-    if state.get("mapped") not in entries:
-        state["mapped"] = names[order[0]]
-    state["entry"] = entries[state["mapped"]]
-    st.selectbox(
-        "Images, most unknowns first",
-        entries.values(),
-        key="entry",
-        on_change=lambda: state.update(mapped=state["entry"].rpartition(" · ")[0]),
-    )
-    index = names.index(state["mapped"])
-    place = space.imagery.scene(names[index]).georeference
-    basemap = st.toggle(
-        "Basemap",
-        disabled=place is None,
-        help="Loads tiles from OpenStreetMap, which tells its servers where you are looking.",
-    )
-with left:
-    row = leaflet.show(space, index, basemap)
-    where = "At its true position." if place else "Not georeferenced: in pixel space."
-    if names[index] == synthetic.NAME:
-        where = "Drawn by code, and placed in open sea. Choose real imagery on Home."
-    st.caption(f"{space.caption} {where}")
-with right:
-    if row is None:
-        st.info("Click a box for its crop and scores.")
-    else:
+# A threshold changes the counts and their order, which must not move the map to another image.
+entries = {names[i]: f"{names[i]} · {unknowns[i]} unknown" for i in order}
+if len(placed) > 1:
+    entries = {"": f"All {len(placed)} georeferenced scenes", **entries}
+if state.get("mapped") not in entries:
+    state["mapped"] = next(iter(entries))
+state["entry"] = entries[state["mapped"]]
+
+first, second, third = st.columns([2, 2, 1.35])
+first.selectbox(
+    "Images, most unknowns first",
+    entries.values(),
+    key="entry",
+    on_change=lambda: state.update(mapped=state["entry"].rpartition(" · ")[0]),
+)
+labels = label_names(run)
+classes = second.multiselect("Classes", labels[:-1], placeholder="All classes", key="map classes")
+least = third.slider("Hide scores below", 0.0, 1.0, 0.0, 0.01, key="least", bind="query-params")
+rows = ranked_detections(decision)
+rows = rows[
+    np.isin(labels, classes or labels)[decision.label[rows]] & (decision.score[rows] >= least)
+]
+
+chosen = [names.index(state["mapped"])] if state["mapped"] else placed
+image = run.images[chosen[0]]
+start = viewport.bounds_of(viewport.footprints(run)[chosen])
+if focus := state.pop("focus", None):  # Another page asked for one box.
+    state["framed"] = state["mapped"], viewport.around(run, *focus)
+if state.get("framed", (None,))[0] == state["mapped"]:
+    start = state["framed"][1]
+else:
+    state.pop("framed", None)
+where = "At its true position." if image.georeference else "Not georeferenced: in pixel space."
+if image.name == synthetic.NAME:
+    where = "Drawn by code, and placed in open sea. Choose real imagery on Home."
+elif len(chosen) > 1:
+    where = "Footprints go from blue, with no unknowns, to magenta, with the most."
+
+
+@st.fragment  # A pan reruns only this.
+def show_map() -> None:
+    left, right = st.columns([3, 1])
+    with right:
+        exports.show(space, rows)
+        basemap = st.toggle(
+            "Basemap",
+            disabled=image.georeference is None,
+            help="Loads tiles from OpenStreetMap, which tells its servers where you are looking.",
+        )
+        with_labels = bool(space.imagery.labels) and st.toggle("Labels, in green", True)
+    with left:
+        images = placed if image.georeference else chosen
+        clicked = leaflet.show(space, leaflet.Scope(images, start, rows, with_labels, basemap))
+        st.caption(f"{space.caption} {where} Searched at scale {describe_scales(image.scales)}.")
+    if "image" in clicked and names[clicked["image"]] != state["mapped"]:
+        state["mapped"] = names[clicked["image"]]
+        st.rerun()
+    with right:
+        if (row := clicked.get("row")) is None:
+            st.info("Known classes are orange, and unknowns magenta. Click a box for its crop.")
+            return
         gallery.show_rows(space, np.array([row]), width=160)
+        ((wide, tall),) = sizes_in_metres(run, np.array([row]))
         st.markdown(
-            f"Class score **{run.top_score[row]:.2f}**  \n"
+            f"Size **{wide:.1f} × {tall:.1f} m**  \n"
+            * bool(image.georeference)
+            + f"Class score **{run.top_score[row]:.2f}**  \n"
             f"Objectness **{run.objectness[row]:.2f}**  \n"
             f"Radius **{run.radius[row]:.2f}**"
         )
-    rows = ranked_detections(decision)
-    table = proposal_table(run, decision, rows)
-    st.download_button(
-        "All images as CSV", partial(to_csv, table), "detections.csv", on_click="ignore"
-    )
-    if place:
-        here = partial(export.encode, [(table[run.image[rows] == index], place)], ".geojson")
-        st.download_button("This image as GeoJSON", here, "detections.geojson", on_click="ignore")
+
+
+show_map()

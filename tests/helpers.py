@@ -9,9 +9,10 @@ import rasterio
 from PIL import Image, ImageDraw
 
 from hyrs import cli
+from hyrs.analysis.overlap import iou
 from hyrs.analysis.run import Run, RunImage, join
-from hyrs.data import nwpu
-from hyrs.data.dataset import Labels
+from hyrs.data.formats import nwpu
+from hyrs.data.labels import Labels
 from hyrs.data.synthetic import synthetic_scene
 
 CLASSES = ("ship", "bridge")
@@ -32,12 +33,14 @@ def tanks():
     return synthetic_scene().pixels[14:322, 640:976].copy()
 
 
-def write_raster(path, pixels, **profile):
+def write_raster(path, pixels, driver=None, **profile):
     bands = np.moveaxis(np.atleast_3d(pixels), -1, 0)
     count, height, width = bands.shape
     with (
         warnings.catch_warnings(action="ignore"),
-        rasterio.open(path, "w", None, width, height, count, dtype=bands.dtype, **profile) as file,
+        rasterio.open(
+            path, "w", driver, width, height, count, dtype=bands.dtype, **profile
+        ) as file,
     ):
         file.write(bands)
     return path
@@ -67,7 +70,8 @@ def make_run(*images, new_classes=(), uses_radius=True):
         scores = scores.reshape(count, 2)
         run = Run(
             *(CLASSES, new_classes, 0.1, uses_radius, (RunImage(f"{number}.png", 9999, 9999),)),
-            *(np.zeros(count, np.int32), boxes.reshape(count, 4), scores, objectness, radius),
+            *(np.zeros(count, np.int32), boxes.reshape(count, 4), np.ones(count, np.float32)),
+            *(np.ones((count, 2), np.int8), scores, objectness, radius),
             *(scores.max(axis=1), 1 - radius, 1 - radius, np.ones((count, 3), np.float32)),
             np.full((count, 3), -1, np.int32),
         )
@@ -94,7 +98,7 @@ def toy_image(seed):
 def write_toy_set(root, layout, names, train=4, val=2):
     """Toy images in a benchmark's layout, their three shapes labelled as `names`."""
     for split, count in (("train", train), ("val", val)):
-        stems = nwpu.split_stems(root, split)[:count]
+        stems = nwpu.split_stems(split)[:count]
         for stem in stems:
             image, boxes = toy_image(int(stem))
             image_path, label_path, text = layout(
@@ -128,3 +132,32 @@ def as_dota(root, split, stem, labels):
     lines = ["{0} {1} {2} {1} {2} {3} {0} {3} {4} 0".format(*box, name) for box, name in labels]
     paths = root / split / f"images/{stem}.png", root / split / f"labelTxt-v1.5/{stem}.txt"
     return *paths, "\n".join(lines)
+
+
+TANKS = np.array([(x, y, x + 60, y + 60) for y in (31, 121, 211) for x in (30, 120, 210)])
+
+
+def boxes_of(table, label="storage tank"):
+    return table.loc[table["label"] == label, ["x1", "y1", "x2", "y2"]].to_numpy()
+
+
+def assert_each_once(table, expected=TANKS):
+    """The model's box may take in a tank's shadow and wall, so only its centre is held close."""
+    found, expected = boxes_of(table)[:, None], np.asarray(expected, float)
+    offset = np.abs((found - expected)[..., :2] + (found - expected)[..., 2:]) / 2
+    overlap = (offset < 0.2 * (expected[:, 2:] - expected[:, :2])).all(axis=2)
+    overlap &= iou(found, expected) > 0.35
+    assert overlap.sum(axis=0).tolist() == [1] * len(expected)
+    assert len(overlap) == len(expected)
+
+
+def write_sparse(path, side, patches, **profile):
+    """A tiled GeoTIFF that stores only the pictures at these corners."""
+    layout = {"tiled": True, "sparse_ok": True, "compress": "deflate", "nodata": 0, **UTM}
+    with rasterio.open(
+        path, "w", "GTiff", side, side, 3, dtype="uint8", **layout | profile
+    ) as file:
+        for (x, y), pixels in patches.items():
+            window = (y, y + pixels.shape[0]), (x, x + pixels.shape[1])
+            file.write(np.moveaxis(pixels, -1, 0), window=window)
+    return path

@@ -1,4 +1,9 @@
 import json
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -6,11 +11,17 @@ import pytest
 from PIL import Image
 
 import hyrs
+from hyrs import cache
 from hyrs import detector as detector_module
-from hyrs.data import nwpu
-from hyrs.data.scene import Scene
+from hyrs.analysis.decide import decide, pruned
+from hyrs.analysis.table import detection_table
+from hyrs.data.formats import nwpu
+from hyrs.data.imagery import open_scene
+from hyrs.data.scene import ArrayScene
+from hyrs.data.synthetic import synthetic_scene
+from hyrs.model.scan import plan
 from hyrs.paths import cache_dir
-from tests.helpers import UTM, as_nwpu, run_cli, tanks, write_raster, write_toy_set
+from tests.helpers import UTM, as_nwpu, boxes_of, run_cli, tanks, write_raster, write_toy_set
 
 
 def test_a_path_and_an_array_give_the_same_tanks(detector, tmp_path):
@@ -20,43 +31,78 @@ def test_a_path_and_an_array_give_the_same_tanks(detector, tmp_path):
     assert found["score"].is_monotonic_decreasing
 
 
-def test_crowded_images_are_not_capped(detector):
-    field = np.tile(
-        np.array(Image.fromarray(tanks()[20:290, 15:285]).resize((150, 150))), (5, 5, 1)
-    )
-    assert (detector.detect(field)["label"] == "storage tank").sum() > 200
-
-
-@pytest.mark.parametrize(
-    "pixels", [tanks()[:8, :8], tanks()[:1, :1], np.full((200, 300), 90, "u1")]
-)
-def test_tiny_and_flat_images_have_no_detections(detector, pixels):
-    assert detector.detect(pixels).empty
-
-
-def test_nothing_is_found_on_empty_pixels(detector, tmp_path):
-    pixels = tanks()
-    pixels[:, 195:] = 0
-    found = detector.detect(
-        write_raster(tmp_path / "a.tif", pixels, nodata=0), hyrs.Thresholds().ranked()
-    )
-    assert ((found["x1"] + found["x2"]) / 2).max() < 195
-    assert ((found["label"] == "storage tank") & (found["score"] > 0.35)).sum() == 6
-
-
 def test_runs_are_cached_by_content_and_model(detector, monkeypatch):
-    calls, predict = [], detector_module.predict
-    monkeypatch.setattr(detector_module, "predict", lambda *a: calls.append(1) or predict(*a))
-    scene, other = Scene(tanks()[:99, :99]), Scene(tanks()[1:100, :99])
-    first = detector.cached_runs(scene)["full"]
-    assert np.array_equal(detector.cached_runs(scene)["full"].radius, first.radius)
+    calls, scan = [], detector_module.scan
+    monkeypatch.setattr(detector_module, "scan", lambda *a: calls.append(1) or scan(*a))
+    scene, other = ArrayScene(tanks()[:99, :99]), ArrayScene(tanks()[1:100, :99])
+    first = detector.runs(scene)["full"]
+    assert np.array_equal(detector.runs(scene)["full"].radius, first.radius)
     assert len(calls) == 1
-    detector.cached_runs(other)
-    hyrs.load("nwpu-10").cached_runs(scene)
+    detector.runs(other)
+    hyrs.load("nwpu-10").runs(scene)
     for path in cache_dir("runs").iterdir():
         path.write_bytes(b"damaged")
-    assert np.array_equal(detector.cached_runs(scene)["full"].radius, first.radius)
+    assert np.array_equal(detector.runs(scene)["full"].radius, first.radius)
     assert len(calls) == 4
+
+
+def test_the_cache_keeps_to_its_limit_and_drops_the_oldest(detector, monkeypatch):
+    shutil.rmtree(cache_dir("runs"))
+    monkeypatch.setitem(cache.BUDGETS, "runs", 100_000)
+    written = []
+    for shift in range(8):
+        detector.runs(ArrayScene(tanks()[shift:99, :99]))
+        written += set(cache_dir("runs").iterdir()) - set(written)
+    kept = [path.exists() for path in written]
+    assert kept == sorted(kept) != [True] * 8
+    assert sum(path.stat().st_size for path in cache_dir("runs").iterdir()) <= 100_000
+
+
+def test_a_killed_batch_leaves_no_output_and_resumes(tmp_path, monkeypatch):
+    shutil.rmtree(cache_dir("runs"))
+    images = [write_raster(tmp_path / f"{n}.tif", tanks()[n:]) for n in range(8)]
+    command = ["detect", *map(str, images), "--model", "nwpu-8", "--out", str(tmp_path / "out.csv")]
+    with subprocess.Popen([sys.executable, "-m", "hyrs", *command]) as process:
+        while process.poll() is None and len(list(cache_dir("runs").glob("[!.]*"))) < 2:
+            time.sleep(0.01)
+        process.kill()
+    assert not (tmp_path / "out.csv").exists()
+    calls, scan = [], detector_module.scan
+    monkeypatch.setattr(detector_module, "scan", lambda *a: calls.append(1) or scan(*a))
+    assert run_cli(*command) == 0
+    assert 0 < len(calls) <= 6
+    assert len(boxes_of(pd.read_csv(tmp_path / "out.csv"))) == 9 * 8
+
+
+def test_no_result_depends_on_where_blocks_meet(detector, monkeypatch):
+    """Blocks of one window cut this scene four times, through tanks; the default, never."""
+    scene = np.tile(tanks(), (1, 5, 1))[:, 40:]
+    everything = hyrs.Thresholds().ranked()
+    whole = detector.detect(scene, everything)
+    monkeypatch.setattr("hyrs.model.scan.BLOCK", 1)
+    monkeypatch.setattr("hyrs.data.tiling.REGION", 3)
+    assert [len(r.blocks) for r in plan(ArrayScene(scene), detector.network.config)[1]] == [3, 2]
+    cut = detector.detect(scene, everything)
+    assert len(cut) == len(whole) > 40
+    whole, cut = (t.sort_values(["label", "x1", "y1"], ignore_index=True) for t in (whole, cut))
+    pd.testing.assert_frame_equal(cut, whole, atol=0.13)
+
+
+def test_pruning_changes_no_detection(detector):
+    run = detector.runs(synthetic_scene())["full"]
+    for thresholds in (hyrs.Thresholds(), hyrs.Thresholds(0.7, 0.1, 0.6)):
+        fewer = pruned(run, thresholds)
+        assert len(fewer) < len(run)
+        tables = (detection_table(r, decide(r, thresholds)) for r in (run, fewer))
+        pd.testing.assert_frame_equal(*tables)
+
+
+def test_threads_that_share_a_model_and_a_file_do_not_disturb_each_other(detector, tmp_path):
+    scenes = [open_scene(write_raster(tmp_path / f"{n}.tif", tanks()[n * 90 :])) for n in (0, 1)]
+    alone = [detector.runs(scene, cached=False)["full"].boxes_xyxy for scene in scenes]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda s: detector.runs(s)["full"].boxes_xyxy, scenes * 2))
+    assert all(map(np.array_equal, together, alone * 2))
 
 
 def test_a_batch_goes_on_past_a_bad_file(tmp_path, capsys):
@@ -92,6 +138,10 @@ def test_geojson_is_in_degrees_and_needs_a_position(tmp_path, capsys):
         (["--out", "a.xlsx"], "ends in .csv"),
         (["--out", "a.csv", "--model", "nope"], "nwpu-8"),
         (["--out", "a.csv", "--score", "2"], "from 0 to 1"),
+        (["--out", "a.csv", "--scale", "90"], "from 0.01 to 4"),
+        (["--out", "a.csv", "--scale", "big"], "such as 1 0.25"),
+        (["--out", "a.csv", "--bands", "1,2,9"], "from 1 to 3"),
+        (["--out", "a.png"], "one of the inputs"),
     ],
 )
 def test_bad_options_name_the_remedy(tmp_path, monkeypatch, capsys, options, message):

@@ -40,7 +40,7 @@ def test_the_val_run_is_the_live_models(real_data, model):
 @each_model
 def test_the_scene_run_is_the_live_models(model):
     stored = load_runs(ASSETS / model / SCENE_RUN)
-    for variant, run in hyrs.load(model).cached_runs(synthetic_scene()).items():
+    for variant, run in hyrs.load(model).runs(synthetic_scene()).items():
         assert assert_same_detections(stored[variant], 0, run, 0) > 5
 
 

@@ -67,7 +67,7 @@ def confusion(space: Workspace) -> None:
 
 
 def forgetting(space: Workspace) -> None:
-    trainings = {name: found for name, found in tables.trainings().items() if len(found) > 1}
+    trainings = tables.increments()
     name = st.selectbox("Training", sorted(trainings, key=lambda n: -len(trainings[n])), width=300)
     ap = tables.forgetting(trainings[name])
     left, right = st.columns([3, 2], gap="large")

@@ -39,7 +39,7 @@ def show_boxes(
 ) -> None:
     present = [(name, box) for name, box in boxes if name in imagery.files]
     if total and not present:
-        st.info("Crops need the images. Download NWPU VHR-10 on Home.")
+        st.info("Crops need the images. Download or choose them on Home.")
     elif present:
         with st.container(horizontal=True, gap="xsmall"):
             for name, box in present:
@@ -53,11 +53,8 @@ def show_boxes(
 
 
 def show_image(space: Workspace, index: int) -> None:
-    run, decision = space.run, space.decision
-    rows = np.flatnonzero(decision.detected & (run.image == index))
-    scene = space.imagery.scene(run.images[index].name)
-    boxes = pictures.detection_boxes(run, decision, rows)
-    st.image(_jpeg(pictures.annotate(scene.pixels, boxes)), width="stretch")
+    scene = space.imagery.scene(space.run.images[index].name)
+    st.image(_jpeg(pictures.detections(scene, space.run, space.decision, index)), width="stretch")
 
 
 def viewable(space: Workspace) -> list[int]:
@@ -68,7 +65,7 @@ def viewable(space: Workspace) -> list[int]:
 
 @lru_cache(512)
 def _crop(source: Source, xyxy: tuple[float, ...], colour: str) -> bytes:
-    return _jpeg(pictures.crop(read(source).pixels, Box(np.array(xyxy), colour)))
+    return _jpeg(pictures.crop(read(source), Box(np.array(xyxy), colour)))
 
 
 def _jpeg(picture: Image.Image) -> bytes:

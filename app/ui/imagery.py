@@ -1,18 +1,22 @@
 """The imagery that a browser tab is looking at."""
 
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from hyrs.data import nwpu, synthetic
-from hyrs.data.dataset import Labels, Split
-from hyrs.data.imagery import find_images, read_scene
-from hyrs.data.layouts import is_dataset, read_split
-from hyrs.data.scene import Scene
+from hyrs.data import synthetic
+from hyrs.data.dataset import Split
+from hyrs.data.formats import coco, nwpu
+from hyrs.data.imagery import SIDECARS, SUFFIXES, find_images, open_scene
+from hyrs.data.labels import Labels
+from hyrs.data.layouts import NoDataset, read_split
+from hyrs.data.scales import Scales
+from hyrs.data.scene import Bands, Cropped, Scene, Window
 from hyrs.errors import HyrsError
 
 MAX_IMAGES = 2000
@@ -25,6 +29,16 @@ class Source:
     name: str
     path: Path | None
     modified: int
+    bands: Bands | None
+    window: Window | None
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """An upload's path means nothing to the user."""
+        try:
+            yield
+        except HyrsError as error:
+            raise HyrsError(str(error).replace(str(self.path), self.name)) from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +48,12 @@ class Imagery:
     labels: dict[str, Labels] = field(default_factory=dict)
     stored_run: str | None = None  # The file in a model's folder that may hold its run on these.
     notes: Sequence[str] = ()
+    windows: dict[str, Window | None] = field(default_factory=dict)  # For parts of a file.
     scratch: tempfile.TemporaryDirectory[str] | None = None  # Holds uploads.
+    scales: Scales = ()
+    bands: Bands | None = None
+    image_ids: dict[str, coco.Id] = field(default_factory=dict)
+    category_ids: dict[str, coco.Id] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.files) > MAX_IMAGES:
@@ -45,18 +64,20 @@ class Imagery:
 
     def source(self, name: str) -> Source:
         path = self.files[name]
-        return Source(name, path, path.stat().st_mtime_ns if path and path.exists() else 0)
+        modified = path.stat().st_mtime_ns if path and path.exists() else 0
+        return Source(name, path, modified, self.bands, self.windows.get(name))
 
     def scene(self, name: str) -> Scene:
         return read(self.source(name))
 
 
-@lru_cache(6)
+@lru_cache(64)
 def read(source: Source) -> Scene:
-    try:
-        return synthetic.synthetic_scene() if source.path is None else read_scene(source.path)
-    except HyrsError as error:
-        raise HyrsError(str(error).replace(str(source.path), source.name)) from error
+    if source.path is None:
+        return synthetic.synthetic_scene()
+    with source.naming_errors():
+        scene = open_scene(source.path, source.bands)
+    return Cropped(scene, source.window) if source.window else scene
 
 
 def from_nwpu(stored_run: str | None) -> Imagery:
@@ -70,12 +91,17 @@ def from_synthetic(stored_run: str | None) -> Imagery:
     return Imagery("a synthetic scene", {synthetic.NAME: None}, stored_run=stored_run)
 
 
-def from_path(text: str, split: str) -> Imagery:
+def from_path(text: str, split: str | None, bands: Bands | None) -> Imagery:
+    """With `split` None, any labels there are ignored."""
     path = Path(text.strip().strip("\"'")).expanduser()
     if not text.strip() or not path.exists():
         raise HyrsError(f"There is no file or folder at '{text}'. Check the path.")
-    if is_dataset(path):
-        return _from_split(f"{path.name} {split}", read_split(path, split), None)
+    with suppress(NoDataset):
+        if split:
+            found, ids = read_split(path, split, bands), coco.ids_in([path])
+            image_ids = ids.of({sample.name: sample.path for sample in found.samples})
+            imagery = _from_split(f"{path.name} {split}", found, None)
+            return replace(imagery, image_ids=image_ids, category_ids=ids.categories)
     parent = path if path.is_dir() else path.parent
     return Imagery(
         path.name,
@@ -84,17 +110,24 @@ def from_path(text: str, split: str) -> Imagery:
 
 
 def from_uploads(uploads: Sequence[UploadedFile]) -> Imagery:
-    """Files are stored under numbers, so none can reach a path or act as another's sidecar."""
+    """Files are stored under numbers, so none can reach a path. Only a world file or a .prj,
+    which hold nothing but numbers, is put beside the image of its name."""
     scratch = tempfile.TemporaryDirectory(prefix="hyrs-")
     files: dict[str, Path | None] = {}
-    for number, upload in enumerate(uploads, start=1):
-        path = Path(scratch.name) / str(number)
-        path.write_bytes(upload.getvalue())
-        files[f"{upload.name} ({number})" if upload.name in files else upload.name] = path
+    named = [(Path(upload.name.lower()), upload) for upload in uploads]
+    for number, (name, upload) in enumerate(named, start=1):
+        if name.suffix in SUFFIXES:
+            path = Path(scratch.name) / f"{number}{name.suffix}"
+            path.write_bytes(upload.getvalue())
+            files[f"{upload.name} ({number})" if upload.name in files else upload.name] = path
+            for other, sidecar in named:
+                if other.stem == name.stem and other.suffix in SIDECARS:
+                    path.with_suffix(other.suffix).write_bytes(sidecar.getvalue())
     return Imagery("your upload", files, scratch=scratch)
 
 
 def _from_split(title: str, split: Split, stored_run: str | None) -> Imagery:
-    files: dict[str, Path | None] = {sample.path.name: sample.path for sample in split.samples}
-    labels = {sample.path.name: sample.labels for sample in split.samples}
-    return Imagery(title, files, labels, stored_run, split.notes)
+    files: dict[str, Path | None] = {sample.name: sample.path for sample in split.samples}
+    labels = {sample.name: sample.labels for sample in split.samples}
+    windows = {sample.name: sample.window for sample in split.samples}
+    return Imagery(title, files, labels, stored_run, split.notes, windows)

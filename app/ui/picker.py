@@ -1,11 +1,14 @@
 """The controls that choose imagery."""
 
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import streamlit as st
 
-from hyrs.data import nwpu
-from hyrs.data.imagery import SUFFIXES
+from hyrs.data.formats import nwpu
+from hyrs.data.imagery import SIDECARS, SUFFIXES, parse_bands
+from hyrs.data.scales import parse_scales
 from hyrs.errors import HyrsError
 from hyrs.paths import SCENE_RUN, VAL_RUN
 from ui import imagery as sources
@@ -13,6 +16,8 @@ from ui import workspace
 from ui.imagery import Imagery
 from ui.text import plain
 from ui.workspace import Workspace
+
+SPLITS = {name: name for name in ("val", "train", "test", "all")} | {"Ignore the labels": None}
 
 
 def show() -> None:
@@ -63,25 +68,49 @@ def _nwpu() -> None:
 
 
 def _upload() -> None:
-    def use_uploads() -> None:
-        if uploads := st.session_state["uploads"]:
-            workspace.choose(sources.from_uploads(uploads))
-
-    st.file_uploader(
-        "Images stay on this computer",
-        SUFFIXES,
+    uploads = st.file_uploader(
+        "Images stay on this computer. Add a PNG's or JPEG's world file and .prj with it.",
+        SUFFIXES + SIDECARS,
         accept_multiple_files=True,
         key="uploads",
-        on_change=use_uploads,
     )
+    reading = _reading()
+    chosen = [upload.file_id for upload in uploads], reading
+    if uploads and chosen != st.session_state.get("uploaded"):
+        st.session_state["uploaded"] = chosen
+        if (imagery := sources.from_uploads(uploads)).files:
+            workspace.choose(replace(imagery, **reading))
 
 
 def _local() -> None:
     with st.form("local", border=False):
         path = st.text_input("Path", key="path", persist_state="session", placeholder="~/imagery")
-        split = st.selectbox("Split, if it is a labelled data set", ["val", "train", "test", "all"])
-        if st.form_submit_button("Detect", type="primary"):
-            workspace.choose(sources.from_path(path, split))
+        split = st.selectbox("Split, if it is a labelled data set", SPLITS, key="split")
+        submitted = st.form_submit_button("Detect", type="primary")
+        reading = _reading()
+    if submitted:
+        imagery = sources.from_path(path, SPLITS[split], reading["bands"])
+        workspace.choose(replace(imagery, **reading))
+
+
+def _reading() -> dict[str, Any]:
+    left, right = st.columns(2)
+    scales = left.text_input(
+        "Scale",
+        key="scales",
+        placeholder="auto",
+        persist_state="session",
+        help="Magnifications to search at. Give 2 for very small objects, 0.25 for very large "
+        "ones, or several: 1 0.25. Auto follows the ground resolution, where the file has one.",
+    )
+    bands = right.text_input(
+        "Bands",
+        key="bands",
+        placeholder="auto",
+        persist_state="session",
+        help="The numbers of the red, green and blue bands, such as 5,3,2.",
+    )
+    return {"scales": parse_scales(scales), "bands": parse_bands(bands)}
 
 
 def _synthetic() -> None:

@@ -26,14 +26,18 @@ SLIDERS = {
 def show() -> None:
     with st.sidebar:
         names = sorted(model_files(MODEL_CARD), key=lambda name: name != OPEN_WORLD_MODEL)
+        if (typed := st.session_state.get("model")) and typed not in names:
+            names.append(typed)
         st.selectbox(
             "Model",
             names,
             key="model",
             bind="query-params",
+            accept_new_options=True,
             help="nwpu-8 has never been taught tennis courts or vehicles; nwpu-10 then learned "
-            "them. Models trained into the `models` folder of your data directory are listed too.",
+            "them. Your own models are listed too, or type the path of one's folder.",
         )
+        can_switch = has_ablations()
         for name, (label, tip) in SLIDERS.items():
             default = getattr(Thresholds, name)
             st.slider(label, 0.0, 1.0, default, 0.01, key=name, help=tip, bind="query-params")
@@ -46,7 +50,7 @@ def show() -> None:
                 True,
                 key=name,
                 bind="query-params",
-                disabled=not has_ablations(),
+                disabled=not can_switch,
                 help="Switches to a head that was trained without it, in models that have one.",
             )
         if not VARIANTS[variant()].hul:

@@ -1,7 +1,7 @@
 """The run behind every page: stored with the model if it can be, else detected once per tab."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,9 +10,10 @@ import streamlit as st
 import hyrs
 from hyrs.analysis.decide import Decision, Thresholds, decide
 from hyrs.analysis.metrics import measure
-from hyrs.analysis.run import Run, Runs, join
+from hyrs.analysis.run import Run, Runs, identified, join
 from hyrs.analysis.storage import load_runs
-from hyrs.data import nwpu
+from hyrs.data.formats import nwpu
+from hyrs.data.scales import describe_scales
 from hyrs.errors import HyrsError
 from hyrs.model.config import FULL
 from hyrs.paths import MODEL_CARD, VAL_RUN, model_dir
@@ -64,6 +65,7 @@ class Workspace:
         return plain(f"{self.model} on {self.imagery.title}, {count} image{'s' * (count != 1)}.")
 
 
+_OWN_VAL = Imagery("its own val split", {}, stored_run=VAL_RUN)
 _measure = lru_cache(16)(measure)
 
 
@@ -86,20 +88,24 @@ def current(model: str | None = None, imagery: Imagery | None = None) -> Workspa
     variant = FULL if model else sidebar.variant()
     model, chosen = model or sidebar.model(), chosen_imagery()
     imagery, folder = imagery or chosen, model_dir(model)
+    stored = _stored(folder, imagery)
+    if stored and imagery.stored_run == VAL_RUN and not _is_nwpu_val(stored.runs[FULL]):
+        imagery = _OWN_VAL
     memo, key = st.session_state["detected"], (folder, _stamp(folder), imagery)
     if key not in memo:
-        memo[key] = _stored(folder, imagery) or _detect(folder, imagery)
+        memo[key] = stored or _detect(folder, imagery)
     return Workspace(model, imagery, memo[key], variant, sidebar.thresholds())
 
 
 def _stored(folder: Path, imagery: Imagery) -> Detected | None:
     if imagery.stored_run is None or not (path := folder / imagery.stored_run).exists():
         return None
-    runs = _load_runs(path, path.stat().st_mtime_ns)
-    stems = [Path(image.name).stem for image in runs[FULL].images]
-    if imagery.stored_run == VAL_RUN and stems != nwpu.split_stems(folder, "val"):
-        return None  # The model's val split is another data set's.
-    return Detected(runs, "This run is stored with the model.")
+    return Detected(_load_runs(path, path.stat().st_mtime_ns), "This run is stored with the model.")
+
+
+@lru_cache(4)
+def _is_nwpu_val(run: Run) -> bool:
+    return [Path(image.name).stem for image in run.images] == nwpu.split_stems("val")
 
 
 def _detect(folder: Path, imagery: Imagery) -> Detected:
@@ -107,29 +113,35 @@ def _detect(folder: Path, imagery: Imagery) -> Detected:
         raise HyrsError("This model has no stored run on NWPU. Choose or download imagery on Home.")
     bar = st.progress(0.0, "Loading the model. Its first use downloads the backbone (88 MB).")
     parts, failures = [], []
+
+    def report(number: int, name: str, done: int, blocks: int) -> None:
+        images = len(imagery.files)
+        text = f"{name} ({number + 1} of {images}) on {detector.device}"
+        bar.progress((number + done / blocks) / images, plain(text))
+
     try:
-        detector = _detector(folder, _stamp(folder))
-        for done, name in enumerate(imagery.files):
-            total = len(imagery.files)
-            bar.progress(
-                done / total, plain(f"{name} ({done + 1} of {total}) on {detector.device}")
-            )
+        detector = load_detector(folder)
+        for number, name in enumerate(imagery.files):
+            source, progress = imagery.source(name), partial(report, number, name)
+            progress(0, 1)
             try:
-                scene = imagery.scene(name)
+                with source.naming_errors():
+                    runs = detector.runs(sources.read(source), imagery.scales, progress=progress)
             except HyrsError as error:
                 failures.append(str(error))
-                continue
-            runs = {
-                variant: run.named(name) for variant, run in detector.cached_runs(scene).items()
-            }
-            if name in imagery.labels:
-                runs = {v: run.with_labels(imagery.labels[name]) for v, run in runs.items()}
-            parts.append(runs)
+            else:
+                parts.append(identified(runs, name, imagery.labels.get(name)))
     finally:
         bar.empty()
     if not parts:
         raise HyrsError(" ".join(failures[:3]))
-    return Detected(join(parts), f"Detected live on {detector.device}.", failures)
+    scales = dict.fromkeys(describe_scales(part[FULL].images[0].scales) for part in parts)
+    origin = f"Detected live on {detector.device}, at scale {'; '.join(scales)}."
+    return Detected(join(parts), origin, failures)
+
+
+def load_detector(folder: Path) -> "Detector":
+    return _detector(folder, _stamp(folder))
 
 
 def _stamp(folder: Path) -> int:

@@ -6,10 +6,9 @@ import numpy as np
 
 from hyrs.analysis.overlap import suppress
 from hyrs.analysis.run import Run
-from hyrs.data.dataset import UNKNOWN
+from hyrs.data.labels import BACKGROUND, UNKNOWN
 from hyrs.errors import HyrsError
 
-BACKGROUND = "background"
 KNOWN_NMS = 0.5
 UNKNOWN_NMS = 0.35
 FAINT = 0.1  # Without HUL, a proposal whose class score is lower may be unknown.
@@ -56,8 +55,23 @@ def unknown_score(run: Run) -> np.ndarray:
     return np.asarray(run.objectness * np.cbrt(1 - familiarity / 1.2))
 
 
+def may_be_unknown(run: Run, thresholds: Thresholds) -> np.ndarray:
+    return run.radius < thresholds.radius if run.uses_radius else run.top_score < FAINT
+
+
+def pruned(run: Run, thresholds: Thresholds) -> Run:
+    """Without the rows that score too low to be detected, or to suppress one that is."""
+    weakest_unknown = thresholds.objectness * np.cbrt(1 - 1 / 1.2)
+    matters = np.where(
+        may_be_unknown(run, thresholds),
+        unknown_score(run) >= weakest_unknown,
+        run.top_score >= min(thresholds.score, CONFIDENT),
+    )
+    return run.take(matters)
+
+
 def decide(run: Run, thresholds: Thresholds) -> Decision:
-    unknown = run.radius < thresholds.radius if run.uses_radius else run.top_score < FAINT
+    unknown = may_be_unknown(run, thresholds)
     label = np.where(unknown, len(run.classes), run.top_class)
     score = np.where(unknown, unknown_score(run), run.top_score)
 

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from hyrs.analysis.overlap import iou, overlapping_pairs
-from hyrs.data.dataset import Labels
+from hyrs.analysis.overlap import overlapping_pairs, pairs_between, share_inside
+from hyrs.data.georeference import Georeference
+from hyrs.data.labels import CROWD, Labels
 
 NO_MATCH = -1
 MATCH_IOU = 0.5
+LOOK = 64  # Numbers in a row's appearance.
 _ROWS = {"rows": True}
 
 
@@ -21,6 +23,9 @@ class RunImage:
     height: int
     labels: tuple[str, ...] | None = None  # The class of each label; None if it has no label file.
     difficult: tuple[bool, ...] = ()
+    georeference: Georeference | None = None
+    scales: tuple[float, ...] = (1,)  # The magnifications that it was searched at.
+    fingerprint: str = ""  # Of its content.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,9 @@ class Run:
 
     image: np.ndarray = field(metadata=_ROWS)  # Ascending indices into `images`.
     boxes_xyxy: np.ndarray = field(metadata=_ROWS)
+    scale: np.ndarray = field(metadata=_ROWS)  # The magnification that it was found at.
+    # int8: what the backbone sees in the box. The ball keeps little that tells unknowns apart.
+    appearance: np.ndarray = field(metadata=_ROWS)
     class_scores: np.ndarray = field(metadata=_ROWS)
     objectness: np.ndarray = field(metadata=_ROWS)
     radius: np.ndarray = field(metadata=_ROWS)  # Normalised (Eq. 17).
@@ -85,19 +93,25 @@ class Run:
         """Match a run of one image to that image's labels."""
         (image,) = self.images
         labels = labels.clipped(image.width, image.height).renamed(self.classes)
-        names = np.array(labels.names, dtype=object)
-        overlap = iou(self.boxes_xyxy[:, None], labels.boxes_xyxy)
-        same_class = np.array(self.classes, dtype=object)[self.top_class, None] == names
-        matches = [
-            np.c_[np.full(len(self), MATCH_IOU), overlap * allowed].argmax(axis=1) - 1
-            for allowed in (True, same_class, ~np.isin(names, self.classes))
-        ]
+        rows, found, overlap = pairs_between(self.boxes_xyxy, labels.boxes_xyxy, MATCH_IOU)
+        for crowd in np.flatnonzero(labels.kinds == CROWD):  # Whatever lies in one is excused.
+            inside = np.flatnonzero(share_inside(self.boxes_xyxy, labels.boxes_xyxy[crowd]) > 0.5)
+            rows, found = np.r_[rows, inside], np.r_[found, np.full(len(inside), crowd)]
+            overlap = np.r_[overlap, np.zeros(len(inside))]
+        best_first = np.lexsort((found, -overlap))
+        rows, found = rows[best_first], found[best_first]
+        ids = {name: index for index, name in enumerate(self.classes)}
+        class_id = np.array([ids.get(name, len(ids)) for name in labels.names], int)[found]
+        matches = np.full((len(self), 3), NO_MATCH, np.int32)
+        rules = class_id >= 0, class_id == self.top_class[rows], class_id == len(ids)
+        for column, allowed in enumerate(rules):
+            matched, best = np.unique(rows[allowed], return_index=True)
+            matches[matched, column] = found[allowed][best]
         image = replace(image, labels=labels.names, difficult=tuple(labels.difficult.tolist()))
-        return replace(self, images=(image,), matches=np.stack(matches, 1).astype(np.int32))
+        return replace(self, images=(image,), matches=matches)
 
-    def named(self, name: str) -> "Run":
-        (image,) = self.images
-        return replace(self, images=(replace(image, name=name),))
+    def take(self, rows: np.ndarray) -> "Run":
+        return replace(self, **{name: getattr(self, name)[rows] for name in ROW_FIELDS})
 
 
 @dataclass(frozen=True)
@@ -117,15 +131,30 @@ Runs = dict[str, Run]  # By variant. All have the same images and proposals, in 
 ROW_FIELDS = tuple(column.name for column in fields(Run) if column.metadata)
 
 
+def identified(runs: Runs, name: str, labels: Labels | None = None) -> Runs:
+    """Give the runs of one image its name, and match them to its labels if it has any."""
+    named = {v: replace(r, images=(replace(r.images[0], name=name),)) for v, r in runs.items()}
+    return named if labels is None else {v: run.with_labels(labels) for v, run in named.items()}
+
+
 def join(parts: Sequence[Runs]) -> Runs:
     """Join runs of one image each."""
-    joined = {}
-    for variant, first in parts[0].items():
-        runs = [part[variant] for part in parts]
-        columns = {
-            name: np.concatenate([getattr(run, name) for run in runs]) for name in ROW_FIELDS
-        }
-        columns["image"] = np.repeat(np.arange(len(runs), dtype=np.int32), list(map(len, runs)))
-        images = tuple(run.images[0] for run in runs)
-        joined[variant] = replace(first, images=images, **columns)  # type: ignore[arg-type]
-    return joined
+    firsts = [next(iter(part.values())) for part in parts]
+    image = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, firsts)))
+    images = tuple(run.images[0] for run in firsts)
+    return {v: replace(run, image=image, images=images) for v, run in _stacked(parts).items()}
+
+
+def merge(parts: Sequence[Runs], image: RunImage) -> Runs:
+    """Join runs of parts of one image."""
+    return {variant: replace(run, images=(image,)) for variant, run in _stacked(parts).items()}
+
+
+def _stacked(parts: Sequence[Runs]) -> Runs:
+    return {
+        variant: replace(
+            first,
+            **{n: np.concatenate([getattr(p[variant], n) for p in parts]) for n in ROW_FIELDS},  # type: ignore[arg-type]
+        )
+        for variant, first in parts[0].items()
+    }

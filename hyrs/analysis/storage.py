@@ -1,19 +1,21 @@
-"""Runs on disk: one Parquet file, with a row per proposal and variant."""
+"""Runs on disk: one Parquet file, with a row per proposal."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hyrs.analysis.run import ROW_FIELDS, Run, RunImage, Runs
+from hyrs.data.georeference import Georeference
 from hyrs.errors import HyrsError
 from hyrs.paths import atomic
 
 FORMAT_VERSION = 1
-HALF_PRECISION = ("embedding", "energy", "mahalanobis")  # No decision depends on these.
+SHARED = ("image", "scale", "appearance")  # The other columns are each variant's own.
 
 
 def save_runs(runs: Runs, path: Path) -> None:
@@ -26,21 +28,22 @@ def save_runs(runs: Runs, path: Path) -> None:
         "uses_radius": {variant: run.uses_radius for variant, run in runs.items()},
         "images": [asdict(image) for image in first.images],
     }
-    columns = {"variant": pa.array(np.repeat(list(runs), len(first)), pa.string())}
-    for name in ROW_FIELDS:
-        values = np.concatenate([getattr(run, name) for run in runs.values()])
-        flat = pa.array(values.ravel().astype("f2" if name in HALF_PRECISION else values.dtype))
-        is_list = values.ndim == 2
-        columns[name] = (
-            pa.FixedSizeListArray.from_arrays(flat, values.shape[1]) if is_list else flat
-        )
+    columns = {
+        _column(variant, name): _to_arrow(getattr(run, name), name)
+        for variant, run in runs.items()
+        for name in ROW_FIELDS
+    }
+    paths = {
+        name: name + ".list.element" * pa.types.is_fixed_size_list(column.type)
+        for name, column in columns.items()
+    }
     with atomic(path) as scratch:
         pq.write_table(
             pa.table(columns, metadata={"hyrs": json.dumps(header)}),
             scratch,
             compression="zstd",
-            use_dictionary=["variant"],
-            use_byte_stream_split=True,
+            use_dictionary=[path for name, path in paths.items() if name == "appearance"],
+            use_byte_stream_split=[path for name, path in paths.items() if name != "appearance"],
             write_page_checksum=True,
         )
 
@@ -54,23 +57,33 @@ def load_runs(path: Path) -> Runs:
     if header["format_version"] > FORMAT_VERSION:
         raise HyrsError(f"The run {path} has a newer format than this HyRS reads. Upgrade HyRS.")
 
-    images = tuple(
-        RunImage(
-            image["name"],
-            image["width"],
-            image["height"],
-            None if image["labels"] is None else tuple(image["labels"]),
-            tuple(image["difficult"]),
-        )
-        for image in header["images"]
-    )
-    variants = header["uses_radius"]
-    columns = {name: np.split(_to_numpy(table[name]), len(variants)) for name in ROW_FIELDS}
+    images = tuple(map(_image, header["images"]))
+    columns = {name: _to_numpy(table[name]) for name in table.column_names}
     shared = tuple(header["classes"]), tuple(header["new_classes"]), header["curvature"]
     return {
-        variant: Run(*shared, uses_radius, images, *(columns[name][index] for name in ROW_FIELDS))
-        for index, (variant, uses_radius) in enumerate(variants.items())
+        variant: Run(
+            *shared, uses_radius, images, *(columns[_column(variant, n)] for n in ROW_FIELDS)
+        )
+        for variant, uses_radius in header["uses_radius"].items()
     }
+
+
+def _column(variant: str, name: str) -> str:
+    return name if name in SHARED else f"{variant}/{name}"
+
+
+def _image(stored: dict[str, Any]) -> RunImage:
+    def frozen(fields: dict[str, Any]) -> dict[str, Any]:
+        return {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
+
+    place = stored["georeference"] and Georeference(**frozen(stored["georeference"]))
+    return replace(RunImage(**frozen(stored)), georeference=place)
+
+
+def _to_arrow(values: np.ndarray, name: str) -> pa.Array:
+    is_score = values.dtype.kind == "f" and name not in ("boxes_xyxy", "scale")
+    flat = pa.array(values.ravel().astype("f2" if is_score else values.dtype))
+    return pa.FixedSizeListArray.from_arrays(flat, values.shape[1]) if values.ndim == 2 else flat
 
 
 def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:

@@ -19,6 +19,17 @@ def true_names(run: Run) -> np.ndarray:
     return np.asarray(np.append(run.truth.names, BACKGROUND)[run.truth.best])
 
 
+def sizes_in_metres(run: Run, rows: np.ndarray) -> np.ndarray:
+    """[rows, 2]: each box's width and height on the ground. NaN with no georeferencing."""
+    pixel = [i.georeference.resolution if i.georeference else (np.nan, np.nan) for i in run.images]
+    boxes = run.boxes_xyxy[rows]
+    return np.asarray((boxes[:, 2:] - boxes[:, :2]) * np.array(pixel)[run.image[rows]])
+
+
+def detection_table(run: Run, decision: Decision) -> pd.DataFrame:
+    return proposal_table(run, decision, ranked_detections(decision))
+
+
 def proposal_table(run: Run, decision: Decision, rows: np.ndarray) -> pd.DataFrame:
     names = np.array([image.name for image in run.images], dtype=object)
     columns = {
@@ -28,7 +39,10 @@ def proposal_table(run: Run, decision: Decision, rows: np.ndarray) -> pd.DataFra
         **dict(zip(CORNERS, run.boxes_xyxy[rows].astype(float).T, strict=True)),
         "objectness": run.objectness[rows].astype(float).round(4),
         "radius": run.radius[rows].astype(float).round(4),
+        "scale": run.scale[rows].astype(float).round(4),
     }
+    if any(image.georeference for image in run.images):
+        columns["width_m"], columns["height_m"] = sizes_in_metres(run, rows).round(1).T
     if run.labelled:
         columns["true_class"] = pd.array(true_names(run)[rows], "str")
     return pd.DataFrame(columns)

@@ -48,6 +48,11 @@ def trainings() -> dict[str, Results]:
     return found
 
 
+def increments() -> dict[str, Results]:
+    """The trainings that have more than one task."""
+    return {name: results for name, results in trainings().items() if len(results) > 1}
+
+
 def benchmark_table(number: int) -> pd.DataFrame:
     """Table II, III or IV. Our U-Recall allows 100 boxes an image; the paper states no cap."""
     table = published(number)

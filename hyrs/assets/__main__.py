@@ -2,8 +2,9 @@
 
 import sys
 
+from hyrs.analysis.run import identified
 from hyrs.analysis.storage import save_runs
-from hyrs.data import nwpu
+from hyrs.data.formats import nwpu
 from hyrs.data.layouts import read_split
 from hyrs.data.synthetic import NAME, synthetic_scene
 from hyrs.detector import Detector
@@ -15,5 +16,5 @@ root = nwpu.installed_root() or sys.exit("Run `hyrs download nwpu`, or set HYRS_
 folders = sorted(card.parent for card in ASSETS.glob(f"*/{MODEL_CARD}"))
 record_results(folders, read_split(root, "val").samples, pick_device())
 for folder in folders:
-    runs = Detector(folder).cached_runs(synthetic_scene())
-    save_runs({variant: run.named(NAME) for variant, run in runs.items()}, folder / SCENE_RUN)
+    runs = Detector(folder).runs(synthetic_scene())
+    save_runs(identified(runs, NAME), folder / SCENE_RUN)

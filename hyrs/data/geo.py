@@ -1,12 +1,11 @@
-"""From a scene's pixels to places on Earth."""
+"""Boxes and pictures as a GIS or a web map takes them."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from rasterio import Affine, warp
 
-from hyrs.data.scene import Georeference
+from hyrs.data.georeference import WGS84, Georeference
 
 WEB_MERCATOR = "EPSG:3857"
 
@@ -14,27 +13,26 @@ WEB_MERCATOR = "EPSG:3857"
 def box_rings(boxes_xyxy: np.ndarray, georeference: Georeference | None) -> np.ndarray:
     """Closed anticlockwise rings, [boxes, 5, 2]: longitude and latitude, or else x and -y."""
     rings = boxes_xyxy[:, [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]].astype(float)
-    if georeference is None or len(rings) == 0:
+    if georeference is None:
         return np.asarray(rings * (1, -1))
-    matrix = np.reshape(georeference.transform, (2, 3))
-    projected = rings.reshape(-1, 2) @ matrix[:, :2].T + matrix[:, 2]
-    degrees = warp.transform(georeference.crs, "EPSG:4326", *projected.T)
-    rings = np.stack(degrees, axis=1).reshape(-1, 5, 2)
+    rings = georeference.to_world(rings.reshape(-1, 2)).reshape(-1, 5, 2)
+    rings[..., 0] = np.unwrap(rings[..., 0], period=360)  # Or a box on the date line spans Earth.
+    rings[..., 0] -= 360 * (rings[:, :1, 0] / 360).round()
     (ax, ay), (bx, by) = (rings[:, 1] - rings[:, 0]).T, (rings[:, 2] - rings[:, 1]).T
     return np.where((ax * by < ay * bx)[:, None, None], rings[:, ::-1], rings)
 
 
-def features(table: pd.DataFrame, georeference: Georeference | None) -> list[dict[str, Any]]:
-    """One GeoJSON polygon for each row of a table with x1, y1, x2 and y2."""
-    rings = box_rings(table[["x1", "y1", "x2", "y2"]].to_numpy(), georeference).round(8)
-    return [
+def feature_collection(table: pd.DataFrame, rings: np.ndarray) -> dict[str, Any]:
+    """GeoJSON, with one polygon for each row."""
+    features = [
         {
             "type": "Feature",
             "geometry": {"type": "Polygon", "coordinates": [ring]},
             "properties": properties,
         }
-        for ring, properties in zip(rings.tolist(), table.to_dict("records"), strict=True)
+        for ring, properties in zip(rings.round(8).tolist(), table.to_dict("records"), strict=True)
     ]
+    return {"type": "FeatureCollection", "features": features}
 
 
 def to_web_mercator(
@@ -42,11 +40,12 @@ def to_web_mercator(
 ) -> tuple[np.ndarray, list[list[float]]]:
     """Warp a picture of a scene of this width and height. Also return its south-west and
     north-east corners, as latitude and longitude."""
+    from rasterio import Affine, warp
+
     height, width = rgba.shape[:2]
     transform = Affine(*georeference.transform) @ Affine.scale(size[0] / width, size[1] / height)
-    corners = np.array([transform @ (x, y) for x in (0, width) for y in (0, height)])
-    xs, ys = warp.transform(georeference.crs, WEB_MERCATOR, *corners.T)
-    west, south, east, north = min(xs), min(ys), max(xs), max(ys)
+    corners = georeference.to_world(np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * size, WEB_MERCATOR)
+    (west, south), (east, north) = corners.min(axis=0), corners.max(axis=0)
     step = max(east - west, north - south) / (1.2 * max(width, height))
     shape = 4, max(1, round((north - south) / step)), max(1, round((east - west) / step))
     warped, _ = warp.reproject(
@@ -60,5 +59,5 @@ def to_web_mercator(
         dst_crs=WEB_MERCATOR,
         resampling=warp.Resampling.bilinear,
     )
-    longitudes, latitudes = warp.transform(WEB_MERCATOR, "EPSG:4326", [west, east], [south, north])
+    longitudes, latitudes = warp.transform(WEB_MERCATOR, WGS84, [west, east], [south, north])
     return np.moveaxis(warped, 0, -1), np.c_[latitudes, longitudes].tolist()

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hyrs.data.dataset import UNKNOWN, Sample, class_key
+from hyrs.data.dataset import Sample
+from hyrs.data.labels import BACKGROUND, UNKNOWN, class_key
 from hyrs.errors import HyrsError
 
 BUILT_IN = Path(__file__).parent / "protocols"
-RESERVED = (UNKNOWN, "background")
+RESERVED = (UNKNOWN, BACKGROUND)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from hyrs.data.scene import Georeference, Scene
+from hyrs.data.georeference import Georeference
+from hyrs.data.scene import ArrayScene, Scene
 
 NAME = "Synthetic scene"
 SIZE = (1008, 630)
 # Half-metre pixels in open sea, south of Sicily, so that no basemap makes it look real.
-PLACE = Georeference((0.5, 0, 500_000, 0, -0.5, 4_000_000), "EPSG:32633")
+PLACE = Georeference((0.5, 0, 500_000, 0, -0.5, 4_000_000), "EPSG:32633", (0.5, 0.5))
 SUPERSAMPLE = 3
 SHADOW, LINE, DIRT, TURF = "#23282a", "#e4e4dc", "#c0976c", "#4f7340"
 
@@ -50,7 +51,7 @@ def synthetic_scene() -> Scene:
         (np.asarray(image) * (1 + np.atleast_3d(grain))).clip(0, 255).astype("u1")
     )
     ImageDraw.Draw(image).text((10, SIZE[1] - 20), "SYNTHETIC", LINE, ImageFont.load_default(13))
-    return Scene(np.array(image), None, PLACE)
+    return ArrayScene(np.array(image), PLACE)
 
 
 def _roads(canvas: Canvas) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hyrs.analysis.decide import BACKGROUND
-from hyrs.data import nwpu
-from hyrs.data.dataset import UNKNOWN
+from hyrs.data.formats import nwpu
+from hyrs.data.labels import UNKNOWN
 
 KNOWN = "#F28E00"
 NOVEL = "#E6199B"

@@ -18,10 +18,10 @@ from hyrs.analysis.run import NO_MATCH, Runs
 from hyrs.analysis.separation import neighbourhoods, roc_by_cue
 from hyrs.analysis.storage import load_runs
 from hyrs.analysis.table import to_csv, to_latex
-from hyrs.data import nwpu
 from hyrs.data.dataset import Sample
-from hyrs.data.imagery import read_scene
+from hyrs.data.formats import nwpu
 from hyrs.data.layouts import read_split
+from hyrs.data.scene import Scene
 from hyrs.data.synthetic import synthetic_scene
 from hyrs.figures import embedding, pictures, scores
 from hyrs.figures.chart import Chart
@@ -92,8 +92,7 @@ def _charts(base: Runs, increment: Runs, thresholds: Thresholds) -> dict[str, li
         "confusion": [scores.confusion_chart(run, outcomes(run, decide(run, thresholds)))],
     } | {
         f"forgetting-{name}": [scores.forgetting_chart(tables.forgetting(results))]
-        for name, results in tables.trainings().items()
-        if len(results) > 1
+        for name, results in tables.increments().items()
     }
 
 
@@ -118,7 +117,7 @@ def _qualitative(
         grids = {"fig4-nwpu": _grid(base, thresholds, read_split(root, "val").samples)}
     else:
         runs = load_runs(model_dir(BASE) / SCENE_RUN)
-        grids = {"fig4-synthetic": _detections(runs, thresholds, {0: synthetic_scene().pixels})}
+        grids = {"fig4-synthetic": _detections(runs, thresholds, {0: synthetic_scene()})}
     if second:
         import hyrs
         from hyrs.evaluation import run_on
@@ -131,25 +130,25 @@ def _qualitative(
 def _grid(
     runs: Runs, thresholds: Thresholds, samples: Sequence[Sample]
 ) -> dict[str, list[Image.Image]]:
-    run, by_name = runs[FULL], {sample.path.name: sample for sample in samples}
+    run, by_name = runs[FULL], {sample.name: sample for sample in samples}
     order = pictures.most_telling(run, decide(run, thresholds))
     present = [(i, by_name[run.images[i].name]) for i in order if run.images[i].name in by_name]
     chosen = dict(present[:EXAMPLES])
-    pixels = {index: read_scene(sample.path).pixels for index, sample in chosen.items()}
+    scenes = {index: sample.open() for index, sample in chosen.items()}
     labels = [
-        pictures.annotate(pixels[i], pictures.label_boxes(s.labels), 5) for i, s in chosen.items()
+        pictures.annotate(scenes[index], pictures.label_boxes(sample.labels), line=5)
+        for index, sample in chosen.items()
     ]
-    return {"Labels": labels, **_detections(runs, thresholds, pixels)}
+    return {"Labels": labels, **_detections(runs, thresholds, scenes)}
 
 
 def _detections(
-    runs: Runs, thresholds: Thresholds, pixels: dict[int, np.ndarray]
+    runs: Runs, thresholds: Thresholds, scenes: dict[int, Scene]
 ) -> dict[str, list[Image.Image]]:
-    grid: dict[str, list[Image.Image]] = {}
-    for title, run in (("Base model", runs["base"]), ("HyRS", runs[FULL])):
-        decision = decide(run, thresholds)
-        for index, image in pixels.items():
-            rows = np.flatnonzero(decision.detected & (run.image == index))
-            boxes = pictures.detection_boxes(run, decision, rows)
-            grid.setdefault(title, []).append(pictures.annotate(image, boxes, 5))
-    return grid
+    return {
+        title: [
+            pictures.detections(scene, run, decide(run, thresholds), index, line=5)
+            for index, scene in scenes.items()
+        ]
+        for title, run in (("Base model", runs["base"]), ("HyRS", runs[FULL]))
+    }

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from hyrs.analysis.decide import Decision, label_names
 from hyrs.analysis.run import Run
-from hyrs.data.dataset import Labels
+from hyrs.data.labels import Labels
+from hyrs.data.scene import Scene
 from hyrs.figures import colours
 
 PICTURE_SIDE = 1200
@@ -38,14 +40,24 @@ def label_boxes(labels: Labels) -> list[Box]:
     return [Box(xyxy, colours.LABELLED, name) for xyxy, name in pairs]
 
 
-def annotate(pixels: np.ndarray, boxes: list[Box], line: int = 4) -> Image.Image:
+def detections(
+    scene: Scene, run: Run, decision: Decision, image: int, side: int = PICTURE_SIDE, line: int = 4
+) -> Image.Image:
+    rows = np.flatnonzero(decision.detected & (run.image == image))
+    return annotate(scene, detection_boxes(run, decision, rows), side, line)
+
+
+def annotate(
+    scene: Scene, boxes: list[Box], side: int = PICTURE_SIDE, line: int = 4
+) -> Image.Image:
     """Each name is written once, on its first box, to keep crowded pictures readable."""
-    scale = PICTURE_SIDE / max(pixels.shape[:2])
-    size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
-    picture = Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.BILINEAR)
+    picture = _overview(scene, side).copy()
+    scale, size = side / max(scene.size), picture.size
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(6 * line)
     for box in boxes:
-        draw.rectangle((box.xyxy * scale).tolist(), outline=box.colour, width=line)
+        x1, y1, x2, y2 = (box.xyxy * scale).tolist()
+        width = max(1, min(line, round(min(x2 - x1, y2 - y1) / 8)))
+        draw.rectangle((x1, y1, x2, y2), outline=box.colour, width=width)
     for name, box in {box.name: box for box in boxes[::-1]}.items():
         x, y = (box.xyxy[:2] * scale).tolist()
         corner = min(x + 2, size[0] - draw.textlength(name, font)), max(0, y - 7 * line)
@@ -55,15 +67,17 @@ def annotate(pixels: np.ndarray, boxes: list[Box], line: int = 4) -> Image.Image
     return picture
 
 
-def crop(pixels: np.ndarray, box: Box) -> Image.Image:
+def crop(scene: Scene, box: Box) -> Image.Image:
     """A square around a box, with some of its surroundings."""
-    corners = box.xyxy.reshape(2, 2)
-    half = max(16, round(0.75 * np.ptp(corners, axis=0).max()))
-    x, y = (corners.mean(axis=0).round().astype(int) - half).tolist()
-    inside = Image.fromarray(pixels[max(0, y) : y + 2 * half, max(0, x) : x + 2 * half])
-    square = inside.crop((min(0, x), min(0, y), min(0, x) + 2 * half, min(0, y) + 2 * half))
-    picture = square.resize((CROP_SIDE, CROP_SIDE))
-    outline = (corners - (x, y)) * CROP_SIDE / (2 * half)
+    corners = box.xyxy.reshape(2, 2).astype(float)
+    half = max(16, 0.75 * np.ptp(corners, axis=0).max())
+    origin, zoom = corners.mean(axis=0) - half, CROP_SIDE / (2 * half)
+    low, high = origin.clip(0), np.minimum(origin + 2 * half, scene.size)
+    width, height = ((high - low) * zoom).round().clip(1).astype(int).tolist()
+    x, y = ((low - origin) * zoom).round().astype(int).tolist()
+    picture = Image.new("RGB", (CROP_SIDE, CROP_SIDE))
+    picture.paste(Image.fromarray(scene.read((*low, *high), (width, height)).pixels), (x, y))
+    outline = (corners - origin) * zoom
     ImageDraw.Draw(picture).rectangle(outline.ravel().tolist(), outline=box.colour, width=2)
     return picture
 
@@ -80,3 +94,9 @@ def most_telling(run: Run, decision: Decision) -> list[int]:
     np.add.at(counts, (images, ids), 1)
     merit = (1 + counts[:, :-1].clip(max=2).sum(axis=1)) * (1 + counts[:, -1].clip(max=6))
     return [int(index) for index in np.argsort(-merit, kind="stable")]
+
+
+@lru_cache(4)  # A large scene takes seconds to read, and thresholds change only its boxes.
+def _overview(scene: Scene, side: int) -> Image.Image:
+    width, height = (max(1, round(pixels * side / max(scene.size))) for pixels in scene.size)
+    return Image.fromarray(scene.read(size=(width, height)).pixels)

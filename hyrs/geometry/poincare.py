@@ -27,9 +27,9 @@ def radius(tangent: Tensor) -> Tensor:
     return 2 * tangent.norm(dim=-1)
 
 
-def normalised_radius(radii: Tensor, floor: Tensor) -> Tensor:
-    """Eq. 17, for one image. The floor stands in for the maximum where no known object is in it."""
-    return radii / (torch.cat([radii.detach(), floor.view(1)]).max() + EPSILON)
+def normalised_radius(radii: Tensor, largest: Tensor) -> Tensor:
+    """Eq. 17."""
+    return (radii / (largest.detach() + EPSILON)).clamp_max(1)
 
 
 def pairwise_distance(first: Tensor, second: Tensor, c: float) -> Tensor:

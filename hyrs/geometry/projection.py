@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from hyrs import cache
 from hyrs.paths import atomic, cache_dir
 
 Method = Literal["t-SNE", "UMAP", "UMAP on a hyperboloid"]
@@ -53,6 +54,7 @@ def layout(distances: np.ndarray, method: Method, neighbours: int) -> np.ndarray
     )
     with atomic(path) as scratch:
         np.save(scratch, points)
+    cache.account_for(path)
     return points
 
 

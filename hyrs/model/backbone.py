@@ -3,19 +3,24 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import product
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hyrs.model.dinov2 import STRIDE, TAPS, WIDTH, WINDOW, Dinov2
+from hyrs.data.tiling import STRIDE, Block
+from hyrs.model.dinov2 import TAPS, WIDTH, Dinov2
 
 REACH = 3  # A cell is compared with its neighbours up to this many cells away.
 APPEARANCE = len(TAPS) * WIDTH
 SIMILARITY = len(TAPS) * (2 * REACH + 1) ** 2
+COMPONENTS = 128  # Principal components of the appearance channels.
 WINDOWS_PER_BATCH = 8
 SIMILARITY_GAIN = 4  # Brings cosines to about the spread of the standardised channels.
+
+Memo = dict[tuple[int, int], Tensor]  # DINOv2's output for the window with this top left pixel.
 
 
 class Backbone(nn.Module):
@@ -23,40 +28,91 @@ class Backbone(nn.Module):
 
     mean: Tensor
     std: Tensor
+    basis: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(APPEARANCE))
         self.register_buffer("std", torch.ones(APPEARANCE))
+        self.register_buffer("basis", torch.eye(APPEARANCE, COMPONENTS))
 
     @torch.no_grad()
-    def forward(self, pixels: np.ndarray, tuned: bool = True) -> Tensor:
+    def forward(
+        self,
+        pixels: np.ndarray,
+        tuned: bool = True,
+        block: Block | None = None,
+        memo: Memo | None = None,
+    ) -> Tensor:
         """uint8 [height, width, 3] -> [rows, columns, APPEARANCE + SIMILARITY]."""
-        appearance = self._stitch(pixels, tuned).sub_(self.mean).div_(self.std)
-        similarity = [neighbour_similarity(tap) for tap in appearance.chunk(len(TAPS), dim=-1)]
-        return torch.cat([appearance, SIMILARITY_GAIN * torch.cat(similarity, dim=-1)], dim=-1)
+        features = self._stitch(pixels, tuned, block, memo)
+        appearance, similarity = features.split([APPEARANCE, SIMILARITY], dim=-1)
+        appearance.sub_(self.mean).div_(self.std)
+        taps = (part.chunk(len(TAPS), dim=-1) for part in (appearance, similarity))
+        for tap, target in zip(*taps, strict=True):
+            target.copy_(SIMILARITY_GAIN * neighbour_similarity(tap))
+        return features
 
     @torch.no_grad()
     def calibrate(self, images: Iterable[np.ndarray]) -> None:
-        """Set the statistics that give each channel zero mean and unit variance."""
-        cells = torch.cat([self._stitch(p, True).flatten(0, 1)[::7].clone() for p in images])
+        """Set the statistics that give each channel zero mean and unit variance, and the basis."""
+        maps = (self._stitch(pixels, True, None, None) for pixels in images)
+        cells = torch.cat([m.flatten(0, 1)[::7, :APPEARANCE].clone() for m in maps])
         self.mean, self.std = cells.mean(dim=0), cells.std(dim=0).clamp_min(1e-3)
+        cells = cells.sub_(self.mean).div_(self.std).cpu()
+        variances, axes = (v.flip(-1)[..., :COMPONENTS] for v in torch.linalg.eigh(cells.T @ cells))
+        # Half whitened: the first components would otherwise drown the finer ones.
+        spread = (variances / len(cells)).clamp_min(0.1) ** 0.25
+        self.basis = (axes / (1.5 * spread)).to(self.mean.device)
 
-    def _stitch(self, pixels: np.ndarray, tuned: bool) -> Tensor:
-        """Attention costs the square of a window's cells, so windows are run independently."""
-        rows, columns = (math.ceil(side / STRIDE) for side in pixels.shape[:2])
-        down, across = math.ceil(rows / WINDOW), math.ceil(columns / WINDOW)
-        tall, wide = math.ceil(rows / down), math.ceil(columns / across)
-        below = down * tall * STRIDE - pixels.shape[0]
-        beside = across * wide * STRIDE - pixels.shape[1]
-        padded = torch.from_numpy(np.pad(pixels, ((0, below), (0, beside), (0, 0)), "edge"))
-        windows = padded.reshape(down, tall * STRIDE, across, wide * STRIDE, 3).transpose(1, 2)
-        device = self.mean.device
-        encode = _encoder(device, tuned)
-        batches = windows.flatten(0, 1).contiguous().to(device).split(WINDOWS_PER_BATCH)
-        cells = torch.cat([encode(batch).float() for batch in batches])
-        grid = cells.view(down, across, tall, wide, -1).transpose(1, 2)
-        return grid.reshape(down * tall, across * wide, -1)[:rows, :columns]
+    def components(self, features: Tensor) -> Tensor:
+        """[..., channels] -> [..., COMPONENTS]."""
+        return features[..., :APPEARANCE] @ self.basis
+
+    def _stitch(
+        self, pixels: np.ndarray, tuned: bool, block: Block | None, memo: Memo | None
+    ) -> Tensor:
+        """Attention costs the square of a window's cells, so windows are run independently.
+
+        The similarity channels are left unset.
+        """
+        height, width = pixels.shape[:2]
+        block = block or Block.whole((width, height))
+        (left, top), (wide, tall) = block.extent[:2], block.window
+        padded = np.pad(pixels, ((0, -height % tall), (0, -width % wide), (0, 0)), "edge")
+        corners = product(range(0, height, tall), range(0, width, wide))
+        windows = {(left + x, top + y): padded[y : y + tall, x : x + wide] for y, x in corners}
+        encoded = {} if memo is None else memo
+        # Half precision, because a row of a region's windows waits in the memo for the next.
+        self._encode(windows, encoded, tuned, torch.float32 if memo is None else torch.float16)
+        cells = padded.shape[0] // STRIDE, padded.shape[1] // STRIDE
+        features = self.mean.new_empty(*cells, APPEARANCE + SIMILARITY)
+        rows, columns = tall // STRIDE, wide // STRIDE
+        for x, y in windows:
+            corner = features[(y - top) // STRIDE :, (x - left) // STRIDE :]
+            corner[:rows, :columns, :APPEARANCE] = encoded[x, y].view(rows, columns, -1)
+        return features[: math.ceil(height / STRIDE), : math.ceil(width / STRIDE)]
+
+    def _encode(
+        self,
+        windows: dict[tuple[int, int], np.ndarray],
+        memo: Memo,
+        tuned: bool,
+        precision: torch.dtype,
+    ) -> None:
+        """Add the windows that the memo lacks. Equal ones, such as empty ones, are run once."""
+        equal: dict[bytes, list[tuple[int, int]]] = {}
+        for corner, window in windows.items():
+            if corner not in memo:
+                equal.setdefault(window.tobytes(), []).append(corner)
+        groups, device = list(equal.values()), self.mean.device
+        for start in range(0, len(groups), WINDOWS_PER_BATCH):
+            batch = groups[start : start + WINDOWS_PER_BATCH]
+            stack = torch.from_numpy(np.stack([windows[corners[0]] for corners in batch]))
+            for corners, cells in zip(
+                batch, _encoder(device, tuned)(stack.to(device)), strict=True
+            ):
+                memo.update(dict.fromkeys(corners, cells.to(precision)))
 
 
 def neighbour_similarity(features: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from hyrs.paths import MODEL_CARD
 
 FORMAT_VERSION = 1
 WEIGHTS = "weights.safetensors"
+REPLAY = "replay.safetensors"
 FULL = "full"
 BEFORE = "before"  # The parent model's head, kept as it was.
 
@@ -55,6 +56,10 @@ class ModelConfig:
     variants: tuple[str, ...] = (FULL,)
     random_boxes: int = 0  # Per 800 x 800 px, for a recipe with no proposer.
     new_classes: tuple[str, ...] = ()  # Those that the latest increment added.
+    towers: tuple[
+        tuple[str, ...], ...
+    ] = ()  # The proposer's: the first task's, then each lesson's.
+    resolution: float | None = None  # Metres a pixel of the training images, where that is known.
     training: dict[str, Any] = field(default_factory=dict)  # Settings, for the record.
 
     def to_json(self) -> str:
@@ -76,6 +81,8 @@ def read_config(folder: Path) -> ModelConfig:
             tuple(card["variants"]),
             card["random_boxes"],
             tuple(card["new_classes"]),
+            tuple(map(tuple, card["towers"])),
+            card["resolution"],
             card["training"],
         )
     except (OSError, ValueError, KeyError, TypeError) as error:

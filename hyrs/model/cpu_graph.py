@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from hyrs.data.tiling import STRIDE
 from hyrs.model import dinov2
 from hyrs.paths import atomic, cache_dir
 
@@ -36,7 +37,7 @@ def _compiled() -> openvino.CompiledModel:
 
 
 def _convert(path: Path) -> None:
-    example = torch.zeros(2, 3 * dinov2.STRIDE, 4 * dinov2.STRIDE, 3, dtype=torch.uint8)
+    example = torch.zeros(2, 3 * STRIDE, 4 * STRIDE, 3, dtype=torch.uint8)
     with warnings.catch_warnings(action="ignore"), torch.autocast("cpu", enabled=False):
         graph = openvino.convert_model(
             dinov2.Dinov2(), example_input=example, input=[[-1, -1, -1, 3]]

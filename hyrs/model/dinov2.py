@@ -3,14 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from hyrs.data.tiling import STRIDE, WINDOW
 from hyrs.model.hub import fetch_weights
 
 ARCHITECTURE = "vit_small_patch14_dinov2"
 REPOSITORY = f"timm/{ARCHITECTURE}.lvd142m"
 REVISION = "4610ca143709d58a633b6397a74412c2c3842454"
 
-STRIDE = 14  # Pixels a side of one patch, which is one cell of the feature map.
-WINDOW = 24  # The most cells a side of one window.
 TAPS = (3, 6, 9)  # The blocks whose outputs are the features.
 WIDTH = 384
 

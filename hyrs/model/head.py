@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from hyrs.geometry import poincare
-from hyrs.model.config import HeadConfig, Variant
+from hyrs.model.backbone import COMPONENTS
+from hyrs.model.config import HeadConfig, ModelConfig, Variant
 from hyrs.model.dynamic import DynamicStage, FeatureMaps, sample_boxes
 from hyrs.model.memory import ClassMemory
 from hyrs.model.proposer import PRIOR_LOGIT
@@ -54,14 +55,33 @@ class HyperbolicReadout(nn.Module):
     def forward(self, features: Tensor, boxes_xyxy: Tensor, known_radius: Tensor) -> HeadOutput:
         with torch.autocast(features.device.type, enabled=False):
             tangent = self.project(features.float())
-            radius = poincare.normalised_radius(poincare.radius(tangent), known_radius)
+            radius = poincare.radius(tangent)
+            # In use, an object's uncertainty must not depend on what else is in the scene.
+            largest = torch.cat([radius.detach(), known_radius.view(1)]).max()
+            radius = poincare.normalised_radius(radius, largest if self.training else known_radius)
             objectness = self.objectness(tangent)[:, 0]
             return HeadOutput(boxes_xyxy, self.classifier(tangent), objectness, tangent, radius)
 
 
-class Head(nn.Module):
-    def __init__(self, channels: int, classes: int, config: HeadConfig, variant: Variant) -> None:
+class Adapter(nn.Module):
+    """Lets a lesson tell apart what the frozen stages were trained to treat as alike."""
+
+    def __init__(self, width: int) -> None:
         super().__init__()
+        self.dropout = nn.Dropout(0.2)
+        self.inner = nn.Linear(width + COMPONENTS, 192)
+        self.outer = nn.Linear(192, width, bias=False)
+        nn.init.zeros_(self.outer.weight)
+
+    def forward(self, features: Tensor, appearance: Tensor) -> Tensor:
+        both = self.dropout(torch.cat([features, appearance], dim=1))
+        return features + self.outer(self.inner(both).relu())
+
+
+class Head(nn.Module):
+    def __init__(self, channels: int, model: ModelConfig, variant: Variant) -> None:
+        super().__init__()
+        config = model.head
         self.config, self.variant = config, variant
         self.reduce = (
             nn.Identity() if channels == config.channels else nn.Linear(channels, config.channels)
@@ -69,23 +89,36 @@ class Head(nn.Module):
         self.first_query = nn.Linear(config.channels, config.width)
         self.stages = nn.ModuleList(DynamicStage(config) for _ in range(config.stages))
         self.readouts = nn.ModuleList(
-            HyperbolicReadout(classes, config, variant) for _ in range(config.stages)
+            HyperbolicReadout(len(model.classes), config, variant) for _ in range(config.stages)
         )
-        self.memory = ClassMemory(classes, config.embedding)
+        self.adapter = Adapter(config.width) if len(model.towers) > 1 else None
+        self.memory = ClassMemory(len(model.classes), config.embedding)
 
-    def forward(self, maps: FeatureMaps, boxes_xyxy: Tensor) -> list[HeadOutput]:
+    def forward(
+        self, maps: FeatureMaps, boxes_xyxy: Tensor, appearance: Tensor | None = None
+    ) -> list[HeadOutput]:
         """One output a stage, for the boxes of one image."""
+        stages = enumerate(self.describe(maps, boxes_xyxy))
+        return [self.read(*described, appearance, stage) for stage, described in stages]
+
+    def describe(self, maps: FeatureMaps, boxes_xyxy: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each stage's features f and refined boxes."""
         maps = {
             stride: self.reduce(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
             for stride, features in maps.items()
         }
-        known_radius = self.memory.known_radius()
-        outputs: list[HeadOutput] = []
-        features = None
-        for stage, readout in zip(self.stages, self.readouts, strict=True):
+        described: list[tuple[Tensor, Tensor]] = []
+        for stage in self.stages:
             samples = sample_boxes(maps, boxes_xyxy, self.config.context)
-            query = self.first_query(samples.mean(dim=1)) if features is None else features
-            features, refined = stage(samples, query, boxes_xyxy)
-            outputs.append(readout(features, refined, known_radius))
-            boxes_xyxy = refined.detach()
-        return outputs
+            query = described[-1][0] if described else self.first_query(samples.mean(dim=1))
+            described.append(stage(samples, query, boxes_xyxy))
+            boxes_xyxy = described[-1][1].detach()
+        return described
+
+    def read(
+        self, features: Tensor, boxes_xyxy: Tensor, appearance: Tensor | None, stage: int = -1
+    ) -> HeadOutput:
+        if self.adapter is not None:
+            features = self.adapter(features, appearance)
+        output: HeadOutput = self.readouts[stage](features, boxes_xyxy, self.memory.known_radius())
+        return output

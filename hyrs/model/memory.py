@@ -36,8 +36,8 @@ class ClassMemory(nn.Module):
         return self.tangents[filled], filled.nonzero()[:, 0]
 
     def known_radius(self) -> Tensor:
-        """The floor of Eq. 17's maximum."""
-        return radius(self.contents()[0]).mean().nan_to_num(0)
+        """The largest of any stored object, which stands in for Eq. 17's maximum."""
+        return radius(self.tangents).max()
 
     def mahalanobis(self, tangents: Tensor) -> Tensor:
         """Distance to the nearest class mean, under one covariance for all classes."""

@@ -1,5 +1,6 @@
 """A whole model: one backbone, one source of proposals, and a head for each variant."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,12 +10,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from hyrs.data.tiling import STRIDE, Block
 from hyrs.model import resnet
-from hyrs.model.backbone import APPEARANCE, SIMILARITY, Backbone
-from hyrs.model.boxes import random_boxes
+from hyrs.model.backbone import APPEARANCE, SIMILARITY, Backbone, Memo
+from hyrs.model.boxes import centres, random_boxes
 from hyrs.model.config import FULL, VARIANTS, WEIGHTS, ModelConfig, damaged, read_config
-from hyrs.model.dinov2 import STRIDE
-from hyrs.model.dynamic import FeatureMaps
+from hyrs.model.dynamic import FeatureMaps, sample_boxes
 from hyrs.model.head import Head
 from hyrs.model.proposer import Proposals, Proposer
 from hyrs.paths import MODEL_CARD, atomic
@@ -24,14 +25,14 @@ class Network(nn.Module):
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
         super().__init__()
         self.config = config
-        classes, fast = len(config.classes), config.recipe == "fast"
+        fast = config.recipe == "fast"
         self.backbone = Backbone() if fast else resnet.ResnetPyramid(pretrained)
-        self.proposer = Proposer(classes) if fast else None
+        self.proposer = Proposer(config) if fast else None
         channels = APPEARANCE + SIMILARITY if fast else resnet.CHANNELS
         self.heads = nn.ModuleDict()
         for name in config.variants:
             with torch.random.fork_rng(devices=[]):  # Variants start from the same weights.
-                self.heads[name] = Head(channels, classes, config.head, VARIANTS[name])
+                self.heads[name] = Head(channels, config, VARIANTS[name])
         self.eval()
 
     @property
@@ -43,9 +44,15 @@ class Network(nn.Module):
         assert isinstance(head, Head)
         return head
 
-    def feature_maps(self, pixels: np.ndarray, tuned: bool = True) -> FeatureMaps:
+    def feature_maps(
+        self,
+        pixels: np.ndarray,
+        tuned: bool = True,
+        block: Block | None = None,
+        memo: Memo | None = None,
+    ) -> FeatureMaps:
         if isinstance(self.backbone, Backbone):
-            return as_maps(self.backbone(pixels, tuned))
+            return as_maps(self.backbone(pixels, tuned, block, memo))
         maps: FeatureMaps = self.backbone(pixels)
         return maps
 
@@ -54,18 +61,31 @@ class Network(nn.Module):
             return self.proposer.propose(maps[STRIDE][0].permute(1, 2, 0))
         count = round(self.config.random_boxes * max(1, size[0] * size[1] / 800**2))
         same_every_time = torch.Generator().manual_seed(0)
-        return Proposals(random_boxes(count, size, same_every_time).to(self.device))
+        boxes = random_boxes(count, size, same_every_time).to(self.device)
+        return Proposals(boxes, centres(boxes))
 
-    def grown(self, new_classes: tuple[str, ...], variants: tuple[str, ...]) -> "Network":
-        """A copy with untrained outputs for more classes. Every variant starts as the full head."""
-        classes = self.config.classes + new_classes
-        config = replace(self.config, classes=classes, new_classes=new_classes, variants=variants)
-        grown = Network(config).to(self.device)
-        learned = self.state_dict()
+    def appearance(self, maps: FeatureMaps, boxes_xyxy: Tensor) -> Tensor:
+        """What the backbone sees in the middle of each box: [boxes, channels]."""
+        if isinstance(self.backbone, Backbone):
+            maps = as_maps(self.backbone.components(maps[STRIDE][0].permute(1, 2, 0)))
+        return sample_boxes(maps, boxes_xyxy, 0.75).mean(dim=1)
+
+    def grown(self, taught: tuple[str, ...], variants: tuple[str, ...]) -> "Network":
+        """A copy with untrained outputs for these classes. Every variant starts as the full head."""
+        old = self.config
+        new = tuple(name for name in taught if name not in old.classes)
+        towers = (*old.towers, taught) if self.proposer else ()
+        config = replace(
+            old, classes=old.classes + new, new_classes=new, towers=towers, variants=variants
+        )
+        grown, learned = Network(config).to(self.device), self.state_dict()
         for name, tensor in grown.state_dict().items():
-            parts = name.split(".")
-            source = learned[".".join(["heads", FULL, *parts[2:]]) if parts[0] == "heads" else name]
-            (tensor if tensor.shape == source.shape else tensor[: len(source)]).copy_(source)
+            name = re.sub(r"^heads\.[^.]+", f"heads.{FULL}", name)
+            # A new tower starts as the first, but for its scores.
+            if name not in learned and ".score." not in name:
+                name = re.sub(r"^proposer\.known\.\d+", "proposer.known.0", name)
+            if (source := learned.get(name)) is not None:
+                (tensor if tensor.shape == source.shape else tensor[: len(source)]).copy_(source)
         return grown
 
 

@@ -1,6 +1,5 @@
 """The dense proposer: at each cell, a box of a known class and a box of anything at all."""
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -8,17 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import nms
 
+from hyrs.data.tiling import STRIDE
 from hyrs.model.backbone import APPEARANCE, SIMILARITY
 from hyrs.model.boxes import around, paired_iou, shift
-from hyrs.model.dinov2 import STRIDE
+from hyrs.model.config import ModelConfig
 
 ANCHOR = 4 * STRIDE  # The side of the box that a cell predicts at first.
 PRIOR_LOGIT = -4.6  # Scores start at 0.01.
-CHANNEL_DROPOUT = 0.15
-MIN_SCORE = 0.03
-LIKELY = 0.2  # Boxes of a known class with this score are kept, however many there are.
-CELLS_PER_PROPOSAL = 19  # Class-agnostic ones: about 150 on an NWPU image.
-MIN_PROPOSALS = 60
+MIN_SCORE = 0.07  # A score and not a quota, so that no proposal depends on the rest of a scene.
 
 
 @dataclass(frozen=True)
@@ -32,12 +28,13 @@ class Dense:
 @dataclass(frozen=True)
 class Proposals:
     boxes_xyxy: Tensor
+    origins_xy: Tensor  # The centre of the cell that proposed each.
     class_scores: Tensor | None = None  # Random boxes come with no opinion.
     objectness: Tensor | None = None
 
     def where(self, keep: Tensor) -> "Proposals":
         scores = (None if s is None else s[keep] for s in (self.class_scores, self.objectness))
-        return Proposals(self.boxes_xyxy[keep], *scores)
+        return Proposals(self.boxes_xyxy[keep], self.origins_xy[keep], *scores)
 
 
 class Tower(nn.Module):
@@ -59,7 +56,10 @@ class Tower(nn.Module):
         nn.init.zeros_(self.box.bias)
         nn.init.constant_(self.score.bias, PRIOR_LOGIT)
 
-    def forward(self, features: Tensor, anchors: Tensor) -> Dense:
+    def forward(self, features: Tensor) -> Dense:
+        """From [batch, rows, columns, channels]."""
+        points = cell_centres(*features.shape[1:3]).to(features.device)
+        anchors = around(points, torch.full_like(points, ANCHOR))
         hidden = self.reduce(features).permute(0, 3, 1, 2)
         for block in self.blocks:
             hidden = hidden + block(hidden)
@@ -69,45 +69,40 @@ class Tower(nn.Module):
 
 
 class Proposer(nn.Module):
-    def __init__(self, classes: int) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.known = Tower(APPEARANCE, 96, classes)
+        # Each lesson adds a tower and leaves the others as they are, so none forgets.
+        self.known = nn.ModuleList(Tower(APPEARANCE, 96, len(names)) for names in config.towers)
+        self.class_ids = [list(map(config.classes.index, names)) for names in config.towers]
+        self.classes = len(config.classes)
         self.by_appearance = Tower(APPEARANCE, 64, 2)
         # Blind to what a thing is, this tower cannot favour the classes that it was trained on.
         self.by_similarity = Tower(SIMILARITY, 64, 2)
 
-    def forward(self, features: Tensor) -> tuple[Dense, Dense, Dense]:
-        """From features [batch, rows, columns, channels]: the known and two agnostic outputs."""
-        appearance, similarity = features.split([APPEARANCE, SIMILARITY], dim=-1)
-        if self.training:
-            appearance = appearance * F.dropout(
-                torch.ones_like(appearance[:, :1, :1]), CHANNEL_DROPOUT
-            )
-        points = cell_centres(*features.shape[1:3]).to(features.device)
-        anchors = around(points, torch.full_like(points, ANCHOR))
-        return (
-            self.known(appearance, anchors),
-            self.by_appearance(appearance, anchors),
-            self.by_similarity(similarity, anchors),
+    def agnostic(self, features: Tensor) -> tuple[Dense, Dense]:
+        return self.by_appearance(features[..., :APPEARANCE]), self.by_similarity(
+            features[..., APPEARANCE:]
         )
 
     @torch.no_grad()
     def propose(self, features: Tensor) -> Proposals:
-        """The best boxes of one image."""
-        known, first, second = self(features[None])
-        class_scores = known.logits[0].sigmoid()
+        """The boxes of one image's features, [rows, columns, channels]."""
+        known = [tower(features[None, ..., :APPEARANCE]) for tower in self.known]
+        first, second = self.agnostic(features[None])
         objectness = F.logsigmoid(torch.cat([first.logits[0], second.logits[0]], 1)).mean(1).exp()
-        agnostic_boxes = (first.boxes_xyxy[0] + second.boxes_xyxy[0]) / 2
-        quota = max(MIN_PROPOSALS, math.ceil(len(objectness) / CELLS_PER_PROPOSAL))
-        top_score = class_scores.amax(dim=1)
-        of_class = _peaks(known.boxes_xyxy[0], top_score, 6 * quota)
-        of_class = of_class[: max(quota // 4, int((top_score[of_class] > LIKELY).sum()))]
-        of_any = _peaks(agnostic_boxes, objectness, 12 * quota)[:quota]
-        cells = torch.cat([of_class, of_any])
-        boxes = torch.cat([known.boxes_xyxy[0, of_class], agnostic_boxes[of_any]])
-        # A cell's class scores vouch for its own box, and for another only as far as the two agree.
-        agreement = paired_iou(boxes, known.boxes_xyxy[0, cells])[:, None] ** 2
-        return Proposals(boxes, agreement * class_scores[cells], objectness[cells])
+        sources = [(dense.boxes_xyxy[0], dense.logits[0].amax(dim=1).sigmoid()) for dense in known]
+        sources.append(((first.boxes_xyxy[0] + second.boxes_xyxy[0]) / 2, objectness))
+        peaks = [_peaks(*source) for source in sources]
+        boxes = torch.cat([source[0][cells] for source, cells in zip(sources, peaks, strict=True)])
+        cells = torch.cat(peaks)
+        class_scores = boxes.new_zeros(len(boxes), self.classes)
+        for dense, ids in zip(known, self.class_ids, strict=True):
+            # A cell's scores vouch for its own box, and for another as far as the two agree.
+            agreement = paired_iou(boxes, dense.boxes_xyxy[0, cells])[:, None] ** 2
+            scores = agreement * dense.logits[0, cells].sigmoid()
+            class_scores[:, ids] = class_scores[:, ids].maximum(scores)
+        origins = cell_centres(*features.shape[:2]).to(cells.device)[cells]
+        return Proposals(boxes, origins, class_scores, objectness[cells])
 
 
 def cell_centres(rows: int, columns: int) -> Tensor:
@@ -116,6 +111,6 @@ def cell_centres(rows: int, columns: int) -> Tensor:
     return (yx.flip(1) + 0.5) * STRIDE
 
 
-def _peaks(boxes_xyxy: Tensor, scores: Tensor, candidates: int) -> Tensor:
-    cells = scores.topk(min(candidates, int((scores > MIN_SCORE).sum()))).indices
+def _peaks(boxes_xyxy: Tensor, scores: Tensor) -> Tensor:
+    cells = (scores > MIN_SCORE).nonzero()[:, 0]
     return cells[nms(boxes_xyxy[cells], scores[cells], 0.6)]

@@ -8,15 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hyrs.data.tiling import STRIDE
+from hyrs.model.backbone import APPEARANCE
 from hyrs.model.boxes import centres, paired_iou, sides
-from hyrs.model.dinov2 import STRIDE
 from hyrs.model.proposer import Dense, Proposer, cell_centres
-from hyrs.training.features import CachedView
+from hyrs.training.features import CachedView, drop_channels
 from hyrs.training.losses import quality_focal_loss, regression_loss
 from hyrs.training.sampling import BalancedSampler
-from hyrs.training.views import NO_CLASS
+from hyrs.training.views import IGNORED
 
-CROP = 28  # Cells a side.
 CORE = 0.6  # The central share of a box whose cells are positive.
 
 
@@ -28,12 +28,16 @@ class CellTargets:
     classes: Tensor
     offset: Tensor  # From the object's centre: 0 there, 1 on its edge.
     weight: Tensor  # Above 0 on positive cells; the lower, the more of them an object has.
+    counted: Tensor  # False in an ignored area, which is not background.
 
 
 def assign_cells(points: Tensor, boxes_xyxy: Tensor, classes: Tensor) -> CellTargets:
+    areas = boxes_xyxy[classes == IGNORED]
+    counted = ((points[:, None] - centres(areas)).abs() > sides(areas) / 2).any(dim=2).all(dim=1)
+    boxes_xyxy, classes = boxes_xyxy[classes != IGNORED], classes[classes != IGNORED]
     if len(classes) == 0:
         nowhere = torch.full((len(points),), 9.0)
-        return CellTargets(points.repeat(1, 2), nowhere.long() * 0, nowhere, nowhere * 0)
+        return CellTargets(points.repeat(1, 2), nowhere.long() * 0, nowhere, nowhere * 0, counted)
     # However small an object is, its core reaches the nearest cell's centre.
     half = (sides(boxes_xyxy) / 2).clamp_min(0.51 * STRIDE / CORE)
     offsets = ((points[:, None] - centres(boxes_xyxy)).abs() / half).amax(dim=2)  # [cells, boxes]
@@ -42,32 +46,57 @@ def assign_cells(points: Tensor, boxes_xyxy: Tensor, classes: Tensor) -> CellTar
     offset = offsets.gather(1, nearest[:, None])[:, 0]
     core_cells = (2 * CORE * half / STRIDE).prod(dim=1)
     weight = (offset < CORE) * core_cells[nearest].rsqrt()
-    return CellTargets(boxes_xyxy[nearest], classes[nearest], offset, weight)
+    return CellTargets(
+        boxes_xyxy[nearest], classes[nearest], offset, weight, counted | (offset < 1)
+    )
 
 
-def proposer_loss(
-    proposer: Proposer,
-    views: Sequence[CachedView],
-    sampler: BalancedSampler,
-    batch: int,
-    rng: np.random.Generator,
-) -> Tensor:
-    crops = [_draw_crop(views, sampler, index % 2 == 0, rng) for index in range(batch)]
-    device = next(proposer.parameters()).device
-    features = torch.stack([features for features, _ in crops]).to(device)
-    fields = zip(*(vars(targets).values() for _, targets in crops), strict=True)
-    targets = CellTargets(*(torch.stack(field).to(device) for field in fields))
-    known, *agnostic = proposer(features)
-    return _known_loss(known, targets) + sum(_agnostic_loss(tower, targets) for tower in agnostic)
+@dataclass(frozen=True)
+class Crops:
+    """Batches of square crops of the views, every other one on an object."""
+
+    views: Sequence[CachedView]
+    sampler: BalancedSampler
+    batch: int
+    side: int  # In cells.
+    device: torch.device
+
+    def draw(self, rng: np.random.Generator) -> tuple[Tensor, CellTargets]:
+        crops = [self._one(index % 2 == 0, rng) for index in range(self.batch)]
+        features = torch.stack([features for features, _ in crops]).to(self.device)
+        fields = zip(*(vars(targets).values() for _, targets in crops), strict=True)
+        targets = CellTargets(*(torch.stack(field).to(self.device) for field in fields))
+        return drop_channels(features), targets
+
+    def _one(self, on_object: bool, rng: np.random.Generator) -> tuple[Tensor, CellTargets]:
+        index, box = self.sampler.draw(on_object, rng)
+        features, boxes, _ = self.views[index].crop(self.side, box, rng)
+        missing_rows, missing_columns = (self.side - cells for cells in features.shape[:2])
+        features = F.pad(features, (0, 0, 0, missing_columns, 0, missing_rows))
+        points = cell_centres(self.side, self.side)
+        return features, assign_cells(points, boxes, self.views[index].classes)
 
 
-def _known_loss(tower: Dense, targets: CellTargets) -> Tensor:
-    """A class's score is trained toward the IoU of the cell's box."""
-    positive = (targets.weight > 0) & (targets.classes != NO_CLASS)
+def proposer_loss(proposer: Proposer, crops: Crops, rng: np.random.Generator) -> Tensor:
+    features, targets = crops.draw(rng)
+    agnostic = sum(_agnostic_loss(tower, targets) for tower in proposer.agnostic(features))
+    return _known_loss(proposer, features, targets) + agnostic
+
+
+def lesson_loss(proposer: Proposer, crops: Crops, rng: np.random.Generator) -> Tensor:
+    return _known_loss(proposer, *crops.draw(rng))
+
+
+def _known_loss(proposer: Proposer, features: Tensor, targets: CellTargets) -> Tensor:
+    """Of the newest tower. A class's score is trained toward the IoU of the cell's box."""
+    tower = proposer.known[-1](features[..., :APPEARANCE])
+    is_class = targets.classes[..., None] == targets.classes.new_tensor(proposer.class_ids[-1])
+    positive = (targets.weight > 0) & is_class.any(dim=-1)
     boxes, truth = tower.boxes_xyxy[positive], targets.boxes_xyxy[positive]
     weight = targets.weight[positive]
-    quality, scale = torch.zeros_like(tower.logits), torch.ones_like(tower.logits)
-    where = (*positive.nonzero(as_tuple=True), targets.classes[positive])
+    quality = torch.zeros_like(tower.logits)
+    scale = torch.ones_like(quality) * targets.counted[..., None]
+    where = is_class & positive[..., None]
     quality[where], scale[where] = paired_iou(boxes.detach(), truth), weight
     scores = (scale * quality_focal_loss(tower.logits, quality)).sum()
     return (scores + (weight * regression_loss(boxes, truth)).sum()) / weight.sum().clamp_min(4)
@@ -84,23 +113,7 @@ def _agnostic_loss(tower: Dense, targets: CellTargets) -> Tensor:
     by_size = sides(targets.boxes_xyxy[near]).prod(dim=1).rsqrt()
     centred = F.binary_cross_entropy_with_logits(centredness[near], closeness, reduction="none")
 
-    scale = torch.where(positive, targets.weight, (targets.offset > 1).float())
+    scale = torch.where(positive, targets.weight, ((targets.offset > 1) & targets.counted).float())
     scores = scale * quality_focal_loss(objectness, positive.float())
     total = (scores.sum() + (weight * boxes).sum()) / weight.sum().clamp_min(4)
     return total + 2 * (by_size * centred).sum() / by_size.sum().clamp_min(1e-6)
-
-
-def _draw_crop(
-    views: Sequence[CachedView], sampler: BalancedSampler, on_object: bool, rng: np.random.Generator
-) -> tuple[Tensor, CellTargets]:
-    index, box = sampler.draw(on_object, rng)
-    view = views[index]
-    cells = np.ceil(np.array(view.size) / STRIDE)
-    focus = rng.uniform(0, cells) if box is None else centres(view.boxes_xyxy[box]).numpy() / STRIDE
-    corner = (focus - CROP * rng.uniform(0.2, 0.8, 2)).clip(0, np.maximum(cells - CROP, 0))
-    x, y = corner.astype(int).tolist()
-    features = view.features(slice(y, y + CROP), slice(x, x + CROP))
-    missing_rows, missing_columns = CROP - features.shape[0], CROP - features.shape[1]
-    features = F.pad(features, (0, 0, 0, missing_columns, 0, missing_rows))
-    boxes = view.boxes_xyxy - STRIDE * torch.tensor([x, y, x, y])
-    return features, assign_cells(cell_centres(CROP, CROP), boxes, view.classes)

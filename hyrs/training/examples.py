@@ -5,18 +5,17 @@ from functools import cache
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from hyrs.data.dataset import Sample
 from hyrs.model.boxes import random_boxes, shift
 from hyrs.model.network import Network, as_maps
-from hyrs.model.proposer import CHANNEL_DROPOUT, Proposals
-from hyrs.training.features import CachedView
+from hyrs.model.proposer import Proposals
+from hyrs.training.features import CachedView, drop_channels
 from hyrs.training.objective import Example
 from hyrs.training.recipes import Recipe
 from hyrs.training.sampling import BalancedSampler
-from hyrs.training.views import NO_CLASS, read_view, render
+from hyrs.training.views import read_view, render
 
 Draw = Callable[[np.random.Generator], Example]
 MAX_JITTERED = 64
@@ -39,7 +38,7 @@ def from_proposer(network: Network, views: Sequence[CachedView], recipe: Recipe)
         extra = torch.cat([_jitter(view), random_boxes(recipe.random_boxes, view.size)])
         features = view.features().to(device)
         return Example(
-            as_maps(features.mul_(F.dropout(torch.ones_like(features[0, 0]), CHANNEL_DROPOUT))),
+            as_maps(drop_channels(features)),
             view.size,
             torch.cat([proposals.boxes_xyxy, extra.to(device)]),
             torch.cat([proposals.objectness, torch.zeros(len(extra), device=device)]),
@@ -72,6 +71,6 @@ def from_random_boxes(network: Network, samples: Sequence[Sample], recipe: Recip
 
 def _jitter(view: CachedView) -> Tensor:
     """The proposer fits its training images too well to show the head its mistakes on new ones."""
-    boxes = view.boxes_xyxy.repeat_interleave(torch.where(view.classes == NO_CLASS, 1, 8), dim=0)
+    boxes = view.boxes_xyxy.repeat_interleave(torch.where(view.classes < 0, 1, 8), dim=0)
     boxes = boxes[torch.randperm(len(boxes))[:MAX_JITTERED]]
     return shift(boxes, torch.randn_like(boxes) * torch.tensor([0.14, 0.14, 0.28, 0.28]))

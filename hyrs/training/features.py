@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, product, zip_longest
@@ -10,17 +10,21 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from tqdm import tqdm
 
+from hyrs import cache
 from hyrs.data.dataset import Sample
-from hyrs.model.backbone import Backbone
+from hyrs.data.tiling import STRIDE
+from hyrs.model.backbone import APPEARANCE, Backbone
+from hyrs.model.boxes import centres
 from hyrs.model.device import autocast
 from hyrs.paths import atomic, cache_dir
 from hyrs.training.views import View, ViewSpec, read_view, render
 
 LEVELS = 16  # int8 steps per standard deviation, which covers eight of them either way.
-DISK_BUDGET = 12 * 10**9  # Bytes, for one training and for the whole feature cache alike.
+CHANNEL_DROPOUT = 0.15
 UNREADABLE = (OSError, ValueError, EOFError)  # Missing or damaged: compute it again.
 
 
@@ -34,29 +38,45 @@ class CachedView:
     def features(self, rows: slice = slice(None), columns: slice = slice(None)) -> Tensor:
         return _expand(np.load(self.path, mmap_mode="c")[rows, columns])
 
+    def crop(
+        self, side: int, box: int | None, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """At most `side` cells each way, around a box or anywhere. Returns the features, the
+        view's boxes as they lie in them, and what was subtracted from those."""
+        cells = np.ceil(np.array(self.size) / STRIDE)
+        on_box = None if box is None else centres(self.boxes_xyxy[box]).numpy() / STRIDE
+        focus = rng.uniform(0, cells) if on_box is None else on_box
+        corner = (focus - side * rng.uniform(0.2, 0.8, 2)).clip(0, np.maximum(cells - side, 0))
+        x, y = corner.astype(int).tolist()
+        offset = STRIDE * torch.tensor([x, y, x, y])
+        return (
+            self.features(slice(y, y + side), slice(x, x + side)),
+            self.boxes_xyxy - offset,
+            offset,
+        )
 
-def cache_views(
-    backbone: Backbone,
-    samples: Sequence[Sample],
-    classes: Sequence[str],
-    specs: Sequence[ViewSpec],
-    seed: int,
-    budget: int = DISK_BUDGET,
-) -> list[CachedView]:
+
+def drop_channels(features: Tensor) -> Tensor:
+    """Dropout of whole appearance channels, in place, on [..., rows, columns, channels]."""
+    appearance = features[..., :APPEARANCE]
+    appearance.mul_(F.dropout(torch.ones_like(appearance[..., :1, :1, :]), CHANNEL_DROPOUT))
+    return features
+
+
+def cache_views(backbone: Backbone, rendered: Iterable[View]) -> list[CachedView]:
     """Store views until all are done or the budget is spent."""
-    views, spent = [], 0
-    for view in _render_in_rounds(samples, classes, specs, seed):
+    views, paths, spent = [], set(), 0
+    for view in rendered:
         path = _store(backbone, view)
         height, width = view.pixels.shape[:2]
         boxes, view_classes = torch.from_numpy(view.boxes_xyxy), torch.from_numpy(view.classes)
         views.append(CachedView(path, (width, height), boxes, view_classes))
         spent += path.stat().st_size
-        if len(views) % 100 == 0:
-            _evict(budget, keep={view.path for view in views})
-        if spent >= budget:
+        paths.add(path)
+        cache.account_for(path, keep=paths)
+        if spent >= cache.BUDGETS["features"]:
             tqdm.write(f"The feature cache is full: training on the first {len(views)} views.")
             break
-    _evict(budget, keep={view.path for view in views})
     return views
 
 
@@ -73,7 +93,7 @@ def _expand(stored: np.ndarray) -> Tensor:
     return torch.from_numpy(stored).float().div_(LEVELS)
 
 
-def _render_in_rounds(
+def render_in_rounds(
     samples: Sequence[Sample], classes: Sequence[str], specs: Sequence[ViewSpec], seed: int
 ) -> Iterator[View]:
     """Every sample gets one view before any gets a second, so a cut-off keeps the variety."""
@@ -81,7 +101,7 @@ def _render_in_rounds(
     for turn, (position, sample) in tqdm(rounds, "Features", len(specs) * len(samples)):
         number = (turn + position) % len(specs)
         spec, source = specs[number], read_view(sample, classes)
-        rng = np.random.default_rng([seed, zlib.crc32(sample.path.name.encode()), number])
+        rng = np.random.default_rng([seed, zlib.crc32(sample.name.encode()), number])
         area = source.pixels[..., 0].size * spec.scale[0] ** 2
         for _ in range(max(1, int(area // spec.max_side**2))):  # Large scenes give several crops.
             yield render(source, spec, rng)
@@ -114,14 +134,3 @@ def _store(backbone: Backbone, view: View) -> Path:
     with atomic(path) as scratch:
         np.save(scratch, features.mul_(LEVELS).round_().clamp_(-127, 127).char().cpu().numpy())
     return path
-
-
-def _evict(budget: int, keep: set[Path]) -> None:
-    """Delete the least recently used features of other trainings until the cache fits."""
-    files = {path: path.stat() for path in cache_dir("features").glob("[!.]*.npy")}
-    excess = sum(stat.st_size for stat in files.values()) - budget
-    for path in sorted(files.keys() - keep, key=lambda path: files[path].st_mtime):
-        if excess <= 0:
-            break
-        path.unlink(missing_ok=True)
-        excess -= files[path].st_size

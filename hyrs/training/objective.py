@@ -1,7 +1,7 @@
 """A head's training objective (Eqs. 24 to 26) on a batch of images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import torch
@@ -9,11 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchvision.ops import box_iou
 
+from hyrs.model.boxes import centres, sides
 from hyrs.model.dynamic import FeatureMaps
 from hyrs.model.head import Head, HeadOutput
 from hyrs.training import losses
 from hyrs.training.matcher import UNMATCHED, match
-from hyrs.training.views import NO_CLASS
+from hyrs.training.views import IGNORED, NO_CLASS
 
 T = TypeVar("T")
 
@@ -114,6 +115,12 @@ def base_loss(output: HeadOutput, roles: Roles, head: Head, objective: Objective
 
 @torch.no_grad()
 def assign_roles(output: HeadOutput, example: Example) -> Roles:
+    real = example.classes != IGNORED
+    areas = example.truth_xyxy[~real]
+    ignored = ((centres(output.boxes_xyxy)[:, None] - centres(areas)).abs() < sides(areas) / 2).all(
+        2
+    )
+    example = replace(example, truth_xyxy=example.truth_xyxy[real], classes=example.classes[real])
     # A pasted shape's class is -1, which picks the objectness column.
     logits = torch.cat([output.class_logits, output.objectness_logit[:, None]], dim=1)
     matches = match(output.boxes_xyxy, logits[:, example.classes], example.truth_xyxy, example.size)
@@ -122,11 +129,11 @@ def assign_roles(output: HeadOutput, example: Example) -> Roles:
     classes[foreground] = example.classes[matches[foreground]]
 
     overlap, nearest = F.pad(box_iou(output.boxes_xyxy, example.truth_xyxy), (0, 1)).max(dim=1)
-    free = ~foreground & (overlap < NO_OVERLAP)
+    free = ~foreground & (overlap < NO_OVERLAP) & ~ignored.any(dim=1)
     promise = free * example.prior * output.objectness_logit.sigmoid()
     candidate = torch.zeros_like(free)
     candidate[promise.topk(min(CANDIDATES, int((promise > 0).sum()))).indices] = True
-    background = ~foreground & ~candidate & (overlap < GOOD_FIT)
+    background = ~foreground & ~candidate & (overlap < GOOD_FIT) & ~ignored.any(dim=1)
     corrected = foreground | (overlap > NEAR_MISS)
     truth = example.truth_xyxy[torch.where(foreground, matches, nearest)[corrected]]
     return Roles(classes, foreground, background, candidate, corrected, truth)

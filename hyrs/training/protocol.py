@@ -1,13 +1,14 @@
 """Train a protocol's tasks in order, each from the saved model of the one before."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 from tqdm import tqdm
 
-from hyrs.data.dataset import Sample, class_key
+from hyrs.data.dataset import Sample
+from hyrs.data.labels import class_key
 from hyrs.data.protocol import Protocol
 from hyrs.errors import HyrsError
 from hyrs.model.config import BEFORE, FULL, read_config
@@ -17,6 +18,7 @@ from hyrs.training.recipes import FAST, Recipe
 from hyrs.training.replay import task_samples
 from hyrs.training.task import Task, train_task
 
+MAX_SIDE = 2688  # Of a larger image, only the tiles that hold a label are trained on.
 BASE_ABLATIONS = ("base", "dol", "hul")
 INCREMENT_ABLATIONS = ("no-hml", BEFORE)
 
@@ -59,7 +61,8 @@ def _task(
     if parent:
         visible = task_samples(samples, parent.config.classes, classes, options.seed)
     else:
-        visible = [Sample(s.path, s.labels.renamed(classes).only(classes)) for s in samples]
+        visible = [replace(s, labels=s.labels.renamed(classes).only(classes)) for s in samples]
+    visible = [tile for sample in visible for tile in sample.tiles(MAX_SIDE)]
     ablations = INCREMENT_ABLATIONS if parent else BASE_ABLATIONS
     variants = (FULL, *ablations) if options.ablations else (FULL,)
     recipe, seed, steps = options.recipe, options.seed, options.steps

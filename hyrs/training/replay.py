@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
 
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.overlap import iou
-from hyrs.data.dataset import Labels, Sample
-from hyrs.data.imagery import read_scene
+from hyrs.data.dataset import Sample
+from hyrs.data.labels import Labels
 from hyrs.model.backbone import Backbone
 from hyrs.model.config import FULL
 from hyrs.model.network import Network, as_maps
@@ -33,7 +34,7 @@ def task_samples(
             taken[name] += 1
             keep.append(name in new or (name in old and taken[name] <= EXEMPLARS))
         if any(keep):
-            chosen[index] = Sample(samples[index].path, labels.where(keep))
+            chosen[index] = replace(samples[index], labels=labels.where(keep))
     return [chosen[index] for index in sorted(chosen)]
 
 
@@ -41,12 +42,12 @@ def add_model_labels(teacher: Network, samples: Sequence[Sample]) -> list[Sample
     """Let the old model label its classes, so that their objects are not learned as background."""
     labelled = []
     for sample in tqdm(samples, "Labelling old classes", unit="image"):
-        scene, maps = read_scene(sample.path), None
+        patch, maps = sample.open().read(), None
         if isinstance(teacher.backbone, Backbone):
-            maps = as_maps(image_features(teacher.backbone, scene.pixels))
-        run = predict(teacher, scene, [FULL], maps)[FULL]
+            maps = as_maps(image_features(teacher.backbone, patch.pixels))
+        run = predict(teacher, patch, [FULL], maps)[FULL]
         overlap = iou(run.boxes_xyxy[:, None], sample.labels.boxes_xyxy).max(axis=1, initial=0)
         rows = np.flatnonzero(decide(run, SURE).known & (overlap < 0.3))
         found = Labels.of((run.boxes_xyxy[r], run.classes[run.top_class[r]], False) for r in rows)
-        labelled.append(Sample(sample.path, sample.labels + found))
+        labelled.append(replace(sample, labels=sample.labels + found))
     return labelled

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from hyrs.model.config import ModelConfig
-from hyrs.training.views import NO_CLASS
 
 
 class BalancedSampler:
@@ -15,7 +14,7 @@ class BalancedSampler:
         for view, classes in enumerate(classes_by_view):
             self.views += 1
             for box, class_id in enumerate(classes):
-                if class_id != NO_CLASS:
+                if class_id >= 0:
                     by_class.setdefault(class_id, []).append((view, box))
         first_new = len(config.classes) - len(config.new_classes)
         old = [np.array(by_class[k]) for k in sorted(by_class) if k < first_new]

@@ -11,35 +11,42 @@ from PIL import Image, ImageDraw, ImageFilter
 
 SUPERSAMPLE = 2
 SIZES = (14, 120)  # The square root of a shape's area, in pixels.
+CROWDED_SIZES = (9, 40)
 MAX_OVERLAP = 0.1  # The share of their boxes that shapes of two groups may have in common.
 
 
-def paste_shapes(image: Image.Image, groups: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw groups of shapes on the image, and return the shapes' boxes."""
+def paste_shapes(
+    image: Image.Image, groups: int, rng: np.random.Generator, crowded: bool = False
+) -> np.ndarray:
+    """Draw groups of shapes, and return their boxes. `crowded` ones are small, in long rows."""
     ground = image.copy()
     boxes = np.zeros((0, 4), np.float32)
     for _ in range(groups):
-        boxes = np.concatenate([boxes, _paste_group(image, ground, boxes, rng)])
+        boxes = np.concatenate([boxes, _paste_group(image, ground, boxes, rng, crowded)])
     return boxes
 
 
 def _paste_group(
-    image: Image.Image, ground: Image.Image, occupied: np.ndarray, rng: np.random.Generator
+    image: Image.Image,
+    ground: Image.Image,
+    occupied: np.ndarray,
+    rng: np.random.Generator,
+    crowded: bool,
 ) -> np.ndarray:
     """One shape alone, or a row or grid of them, touching or apart."""
-    size = math.exp(rng.uniform(*np.log(SIZES)))
-    stretch = math.sqrt(math.exp(rng.triangular(0, 0.6, 1.5)))
+    size = math.exp(rng.uniform(*np.log(CROWDED_SIZES if crowded else SIZES)))
+    stretch = math.sqrt(math.exp(rng.triangular(0, 0.9 if crowded else 0.6, 1.5)))
     extent = np.array([size / stretch, size * stretch])
     degrees = rng.uniform(0, 360) if rng.random() < 0.75 else 90 * rng.integers(4) + rng.normal()
     origin = rng.uniform(0, image.size)
-    centres = origin + _layout(extent, rng) @ _rotation(degrees).T
+    centres = origin + (_rows if crowded else _layout)(extent, rng) @ _rotation(degrees).T
 
     local = np.array(ground.getpixel((int(origin[0]), int(origin[1]))))
     if rng.random() < 0.35 and size < 80:
         _tint_ground(image, occupied, centres, extent, degrees, rng)
     outline = _silhouette(extent, rng)
     sprite = _sprite(ground, outline, local, rng)
-    alike = rng.random() < 0.65
+    alike = rng.random() < (0.3 if crowded else 0.65)
     shadow = rng.normal(0, 1 + size / 25, 2) if rng.random() < 0.5 else None
 
     boxes = []
@@ -69,6 +76,14 @@ def _layout(extent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     gap = extent[0] * (rng.uniform(0, 0.15) if rng.random() < 0.4 else rng.uniform(0.15, 0.8))
     grid = np.indices((int(across), int(along))).reshape(2, -1).T
     return np.asarray((grid - grid.mean(axis=0)) * (extent + gap))
+
+
+def _rows(extent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Long rows side by side, a little uneven, and with empty places."""
+    grid = np.indices((int(rng.integers(3, 15)), int(rng.integers(1, 4)))).reshape(2, -1).T
+    pitch = extent + extent[0] * rng.uniform(0.05, (0.6, 1.5))
+    centres = (grid - grid.mean(axis=0)) * pitch + rng.normal(0, 0.05, grid.shape) * extent
+    return np.asarray(centres[np.r_[True, rng.random(len(grid) - 1) < rng.uniform(0.6, 1.1)]])
 
 
 def _silhouette(extent: np.ndarray, rng: np.random.Generator) -> Image.Image:

@@ -12,15 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from hyrs.data.dataset import Sample
-from hyrs.data.imagery import read_scene
 from hyrs.model.backbone import Backbone
 from hyrs.model.config import BEFORE, ModelConfig
 from hyrs.model.head import Head
 from hyrs.model.network import Network, save_network
 from hyrs.paths import cache_dir
 from hyrs.training import examples
-from hyrs.training.dense import proposer_loss
-from hyrs.training.features import cache_views
+from hyrs.training.dense import Crops, proposer_loss
+from hyrs.training.features import cache_views, render_in_rounds
 from hyrs.training.loop import fit
 from hyrs.training.objective import head_loss
 from hyrs.training.recipes import Recipe, Schedules
@@ -70,7 +69,7 @@ class Task:
         )
         digest = hashlib.sha256(repr(facts).encode())
         for sample in self.samples:
-            digest.update(repr((sample.path.name, sample.path.stat().st_size)).encode())
+            digest.update(repr((sample.name, sample.bands, sample.path.stat().st_size)).encode())
             digest.update(repr(sample.labels.names).encode() + sample.labels.boxes_xyxy.tobytes())
         return digest.hexdigest()[:16]
 
@@ -103,11 +102,14 @@ def _initial_network(task: Task, device: torch.device) -> Network:
         return task.parent.grown(task.classes, task.variants)
     recipe = task.recipe
     config = ModelConfig(task.classes, recipe.name, recipe.head, task.variants, recipe.random_boxes)
+    config = replace(config, towers=(task.classes,) if recipe.base.proposer else ())
+    if stated := [sample.resolution for sample in task.samples if sample.resolution]:
+        config = replace(config, resolution=float(f"{np.median(stated):.3g}"))
     network = Network(config, pretrained=True).to(device)
     if isinstance(network.backbone, Backbone):
         spread = task.samples[:: max(1, len(task.samples) // CALIBRATION_IMAGES)]
         side = recipe.views[0].max_side
-        scenes = (read_scene(sample.path) for sample in spread[:CALIBRATION_IMAGES])
+        scenes = (sample.open() for sample in spread[:CALIBRATION_IMAGES])
         network.backbone.calibrate(scene.pixels[:side, :side] for scene in scenes)
     return network
 
@@ -118,9 +120,13 @@ def _train_proposer(
     """Return the source of the head's examples, which are the proposer's boxes."""
     proposer, schedule, classes = network.proposer, task.schedules.proposer, network.config.classes
     assert proposer and schedule and isinstance(network.backbone, Backbone)
-    views = cache_views(network.backbone, samples, classes, task.recipe.views, task.seed)
+    views = cache_views(
+        network.backbone, render_in_rounds(samples, classes, task.recipe.views, task.seed)
+    )
     sampler = BalancedSampler((view.classes.tolist() for view in views), network.config)
-    loss = partial(proposer_loss, proposer, views, sampler, schedule.batch)
+    loss = partial(
+        proposer_loss, proposer, Crops(views, sampler, schedule.batch, 28, network.device)
+    )
     fit(proposer, loss, schedule, checkpoints / "Proposer.safetensors", task.seed)
     return examples.from_proposer(network, views, task.recipe)
 

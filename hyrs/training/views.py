@@ -13,10 +13,11 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from hyrs.data.dataset import Sample
-from hyrs.data.imagery import read_scene
+from hyrs.data.labels import CROWD
 from hyrs.training.shapes import paste_shapes
 
 NO_CLASS = -1  # The class of a pasted shape.
+IGNORED = -2  # The class of an area that is neither an object nor background.
 MAX_COVERED = 0.4  # An object that shapes hide more of loses its label.
 
 
@@ -26,6 +27,7 @@ class ViewSpec:
     augment: bool = False  # Turn or mirror the image, and vary its colours.
     max_side: int = 1344
     shapes_per_megapixel: float = 0  # Groups of pasted shapes.
+    crowded: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ def read_view(sample: Sample, classes: Sequence[str]) -> View:
     """A sample as it is, less the labels of any class but `classes`."""
     labels = sample.labels.renamed(classes).only(classes)
     class_ids = np.array([classes.index(name) for name in labels.names], np.int64)
-    return View(read_scene(sample.path).pixels, labels.boxes_xyxy, class_ids)
+    class_ids[labels.kinds == CROWD] = IGNORED
+    return View(sample.open().pixels, labels.boxes_xyxy, class_ids)
 
 
 def render(source: View, spec: ViewSpec, rng: np.random.Generator) -> View:
@@ -47,8 +50,8 @@ def render(source: View, spec: ViewSpec, rng: np.random.Generator) -> View:
     view = _crop(_resize(view, rng.uniform(*spec.scale)), spec.max_side, rng)
     image = Image.fromarray(view.pixels)
     groups = math.ceil(spec.shapes_per_megapixel * image.width * image.height / 1e6)
-    shapes = paste_shapes(image, groups, rng)
-    visible = _covered_share(view, np.asarray(image)) < MAX_COVERED
+    shapes = paste_shapes(image, groups, rng, spec.crowded)
+    visible = (_covered_share(view, np.asarray(image)) < MAX_COVERED) | (view.classes == IGNORED)
     if spec.augment:
         image = _vary_colours(image, rng)
     return View(
@@ -90,7 +93,8 @@ def _crop(view: View, side: int, rng: np.random.Generator) -> View:
     boxes = view.boxes_xyxy
     x, y = rng.integers(0, size - span + 1)
     cut = (boxes - (x, y, x, y)).clip(0, np.tile(span, 2))
-    keep = (cut[:, 2:] - cut[:, :2]).prod(axis=1) > 0.4 * (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    least = np.where(view.classes == IGNORED, 0, 0.4) * (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    keep = (cut[:, 2:] - cut[:, :2]).prod(axis=1) > least
     return View(view.pixels[y : y + span[1], x : x + span[0]], cut[keep], view.classes[keep])
 
 

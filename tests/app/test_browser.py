@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -5,52 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from playwright.sync_api import expect
 
-from tests.helpers import UTM, as_nwpu, tanks, write_raster, write_toy_set
+from hyrs.data.imagery import open_scene
+from tests.app.chromium import PIXEL_OF, download, go_to, lasso, metric, open_path, plot, settle
+from tests.helpers import UTM, as_nwpu, tanks, write_raster, write_sparse, write_toy_set
 
 CONFIG = Path(__file__).parents[2] / "app" / ".streamlit" / "config.toml"
-PIXEL_OF = """(plot, [x, y]) => {
-    const {xaxis, yaxis} = plot._fullLayout, frame = plot.getBoundingClientRect();
-    return [frame.left + xaxis._offset + xaxis.d2p(x), frame.top + yaxis._offset + yaxis.d2p(y)];
-}"""
-
-
-def settle(tab):
-    tab.wait_for_timeout(500)
-    expect(tab.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-
-
-def go_to(tab, page):
-    tab.get_by_test_id("stTopNavLink").filter(has_text=page).first.click()
-    settle(tab)
-
-
-def plot(tab):
-    expect(tab.locator(".js-plotly-plot .draglayer .xy").first).to_be_attached()
-    settle(tab)
-    return tab.locator(".js-plotly-plot").first
-
-
-def download(tab, label):
-    with tab.expect_download() as started:
-        tab.get_by_role("button", name=label).click()
-    return started.value.path()
-
-
-def metric(tab, label):
-    exactly = tab.get_by_text(label, exact=True)
-    return tab.get_by_test_id("stMetric").filter(has=exactly).get_by_test_id("stMetricValue")
-
-
-def lasso(tab, radius):
-    disk, angles = plot(tab), np.linspace(0, 2 * np.pi, 25)
-    path = [disk.evaluate(PIXEL_OF, [radius * np.cos(a), radius * np.sin(a)]) for a in angles]
-    tab.mouse.move(*path[0])
-    tab.mouse.down()
-    for point in path[1:]:
-        tab.mouse.move(*point)
-    tab.mouse.up()
 
 
 def test_the_app_is_private_by_default(url):
@@ -106,7 +69,8 @@ def test_an_uploaded_geotiff_lies_at_its_position_and_its_boxes_can_be_clicked(t
 
     known.first.click(position={"x": 12, "y": 12})
     expect(tab.get_by_test_id("stImageCaption")).to_contain_text("storage tank")
-    frame.get_by_label("Known", exact=False).first.uncheck()
+    expect(tab.get_by_text(re.compile(r"Size \d\d\.\d × \d\d\.\d m"))).to_be_visible()
+    tab.get_by_role("slider", name="Hide scores").press("End")
     expect(known).to_have_count(0)
 
     assert tab.outside == []
@@ -118,11 +82,7 @@ def test_an_uploaded_geotiff_lies_at_its_position_and_its_boxes_can_be_clicked(t
 
 def test_labels_are_a_layer_and_a_lasso_and_a_confusion_cell_show_crops(tab, tmp_path):
     write_toy_set(tmp_path, as_nwpu, ["ship"], train=0, val=2)
-    tab.goto("/")
-    tab.get_by_text("File or folder").click()
-    tab.get_by_label("Path").fill(str(tmp_path))
-    tab.get_by_role("button", name="Detect").click()
-    expect(tab.get_by_text("Detected live")).to_be_visible()
+    open_path(tab, tmp_path)
     go_to(tab, "Map")
     expect(
         tab.frame_locator("iframe[title*=folium]").locator("path[stroke='#00C27A']")
@@ -139,3 +99,32 @@ def test_labels_are_a_layer_and_a_lasso_and_a_confusion_cell_show_crops(tab, tmp
     tab.mouse.click(*matrix.evaluate(PIXEL_OF, first))
     expect(tab.get_by_text("ship, predicted as")).to_be_visible()
     expect(tab.get_by_test_id("stImageCaption").first).to_contain_text("ship")
+
+
+def test_a_folder_of_scenes_has_footprints_and_a_large_one_sharpens_when_zoomed(tab, tmp_path):
+    write_sparse(tmp_path / "large.tif", 12_000, {(9000, 9000): tanks()})
+    beside = UTM | {"transform": UTM["transform"] @ rasterio.Affine.translation(14_000, 0)}
+    write_raster(tmp_path / "small.tif", tanks(), **beside)
+    open_path(tab, tmp_path)
+    go_to(tab, "Map")
+    frame = tab.frame_locator("iframe[title*=folium]")
+    expect(tab.get_by_text("Footprints go from blue")).to_be_visible()
+    expect(frame.locator("path[fill-opacity='0.45']")).to_have_count(1)
+
+    place = open_scene(tmp_path / "large.tif").georeference
+    (west, north), (east, south) = place.to_world(np.array([[9000, 9000], [9336, 9308]]))
+    frame.locator("body").evaluate(
+        "(_, bounds) => { window.map.fitBounds(bounds) }", [[south, west], [north, east]]
+    )
+    stretch = "images => Math.min(...images.map(image => image.width / image.naturalWidth))"
+    for _ in range(100):
+        tab.wait_for_timeout(300)
+        if 0.5 < frame.locator("img.leaflet-image-layer").evaluate_all(stretch) < 2:
+            break
+    else:
+        pytest.fail("The imagery stayed coarse")
+    expect(frame.locator("path[stroke='#F28E00']")).to_have_count(9)
+
+    tab.get_by_role("button", name=re.compile(r"Export \d+ detections")).click()
+    features = json.loads(download(tab, "GeoJSON").read_text())["features"]
+    assert sum(f["properties"]["label"] == "storage tank" for f in features) == 18

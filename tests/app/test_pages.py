@@ -5,59 +5,15 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from streamlit.testing.v1 import AppTest
+from rasterio.crs import CRS
 
 from hyrs.analysis.decide import Thresholds
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.storage import load_runs
 from hyrs.detector import Detector
 from hyrs.paths import ASSETS, VAL_RUN
+from tests.app.driver import HOME, VIEWS, click, detect_in, shown, start, visit
 from tests.helpers import UTM, as_dior, tanks, write_raster, write_toy_set
-from ui.navigation import PAGES
-
-HOME = str(Path(__file__).parents[2] / "app" / "Home.py")
-VIEWS = [
-    *[(page, {}) for page in PAGES],
-    ("disk", {"colour": "Uncertainty"}),
-    ("ablation", {"ablation": "Table V"}),
-    ("ablation", {"ablation": "Is the radius the best cue?"}),
-    ("evaluation", {"table": "III: NWPU 7+1+1+1"}),
-    ("evaluation", {"table": "IV: DIOR increments"}),
-    *[
-        ("evaluation", {"evaluation": v})
-        for v in ("Precision and recall", "Confusion", "Forgetting")
-    ],
-]
-
-
-def start(**state):
-    app = AppTest.from_file(HOME, default_timeout=180)
-    for key, value in state.items():
-        app.session_state[key] = value
-    return app.run()
-
-
-def visit(app, page, **state):
-    for key, value in state.items():
-        app.session_state[key] = value
-    app.switch_page(f"../pages/{page}.py").run()
-    assert [problem.value for problem in [*app.exception, *app.error]] == [], page
-    return app
-
-
-def shown(app):
-    return {metric.label: metric.value for metric in app.metric}
-
-
-def click(app, label):
-    return next(button for button in app.button if button.label == label).click().run()
-
-
-def detect_in(path, app=None):
-    app = app or start()
-    app.radio(key="source").set_value("File or folder").run()
-    app.text_input(key="path").set_value(f'"{path}"')
-    return click(app, "Detect")
 
 
 @pytest.mark.parametrize(
@@ -76,7 +32,7 @@ def test_every_view_opens_with_nwpu(real_data):
     app = start()
     for page, view in VIEWS:
         assert visit(app, page, **view).subheader or app.title
-    assert len(visit(app, "map").selectbox[0].options) == 130
+    assert len(visit(app, "map").selectbox(key="entry").options) == 130
 
 
 def test_home_imports_neither_torch_nor_umap():
@@ -119,7 +75,7 @@ def test_a_folder_is_detected_once_and_opens_on_every_page(tmp_path, monkeypatch
     assert r"\*bad\*" in app.warning[0].value
     assert any("Detected live on" in caption.value for caption in app.caption)
 
-    monkeypatch.setattr(Detector, "cached_runs", None)
+    monkeypatch.setattr(Detector, "runs", None)
     app.slider(key="score").set_value(1.0).run()
     assert shown(visit(app, "overview"))["Known objects"] == "0"
     for page, view in VIEWS:
@@ -175,3 +131,24 @@ def test_bad_paths_and_files_say_what_to_do(tmp_path):
     assert "Check the path" in app.error[0].value
     (tmp_path / "a.tif").write_text("no image")
     assert "Save it in one of those formats" in detect_in(tmp_path / "a.tif", app).error[0].value
+
+
+def test_two_tabs_keep_their_own_imagery_and_thresholds(tmp_path):
+    first = detect_in(write_raster(tmp_path / "a.png", tanks()))
+    second = detect_in(write_raster(tmp_path / "b.png", tanks()[:110]))
+    assert shown(second)["Known objects"] == "3"
+    second.slider(key="score").set_value(1.0).run()
+    assert (shown(first.run())["Known objects"], shown(second)["Known objects"]) == ("9", "0")
+
+
+def test_an_uploaded_png_is_placed_by_its_world_file(tmp_path):
+    png = write_raster(tmp_path / "a.png", tanks()).read_bytes()
+    world, wkt = b"0.5\n0\n0\n-0.5\n500000.25\n3999999.75\n", CRS.from_epsg(32633).to_wkt().encode()
+    files = [
+        ("A.PNG", png, "image/png"),
+        ("a.pgw", world, "text/plain"),
+        ("a.prj", wkt, "text/plain"),
+    ]
+    app = start().radio(key="source").set_value("Upload").run()
+    app.file_uploader[0].set_value(files).run()
+    assert any("true position" in caption.value for caption in visit(app, "map").caption)

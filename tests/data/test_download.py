@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from hyrs.data import download, nwpu
+from hyrs.data import download
+from hyrs.data.formats import nwpu
 from hyrs.data.layouts import read_split
 from tests.helpers import as_nwpu, run_cli, write_toy_set
 

@@ -2,16 +2,22 @@ import numpy as np
 import pytest
 import rasterio
 from PIL import ExifTags, Image
+from rasterio import warp
 from rasterio.enums import ColorInterp
 
 from hyrs.data.geo import box_rings, to_web_mercator
-from hyrs.data.imagery import find_images, image_size, read_scene, scene_from_array
-from hyrs.data.scene import Georeference
+from hyrs.data.georeference import Georeference
+from hyrs.data.imagery import find_images, open_scene
+from hyrs.data.scene import ArrayScene
 from hyrs.errors import HyrsError
 from tests.helpers import UTM, write_raster
 
 RGB = np.random.default_rng(0).integers(1, 256, (40, 60, 3), np.uint8)
 LEFT = np.broadcast_to(np.arange(60) < 30, (40, 60))
+
+
+def read_scene(path):
+    return open_scene(path).read()
 
 
 @pytest.mark.parametrize("pixels", [RGB.astype("u2") * 8, RGB.astype("f4") / 900])
@@ -74,7 +80,7 @@ def test_exif_orientation_is_applied(tmp_path):
     Image.fromarray(LEFT * np.uint8(255)).save(tmp_path / "a.jpg", exif=exif)
     (tmp_path / "a.jpg.aux.xml").write_text("<PAMDataset/>")  # As a GIS leaves behind.
     pixels = read_scene(tmp_path / "a.jpg").pixels
-    assert image_size(tmp_path / "a.jpg") == pixels.shape[1::-1] == (40, 60)
+    assert open_scene(tmp_path / "a.jpg").size == pixels.shape[1::-1] == (40, 60)
     assert pixels[:25].min() > 240
 
 
@@ -114,7 +120,7 @@ def test_complex_values_are_refused(tmp_path):
 
 def test_a_bands_first_array_is_refused():
     with pytest.raises(HyrsError, match="moveaxis"):
-        scene_from_array(np.moveaxis(RGB, -1, 0))
+        ArrayScene(np.moveaxis(RGB, -1, 0))
 
 
 def test_folders_are_searched_in_depth(tmp_path):
@@ -127,14 +133,14 @@ def test_folders_are_searched_in_depth(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jpg"])
 def test_the_origin_lands_at_its_longitude_and_latitude(tmp_path, name):
-    place = read_scene(write_raster(tmp_path / name, RGB, **UTM)).georeference
+    place = open_scene(write_raster(tmp_path / name, RGB, **UTM)).georeference
     ring = box_rings(np.array([[0, 0, 10, 10]]), place)[0]
     assert ring[0] == pytest.approx([15, 36.1447], abs=1e-4)
 
 
 def test_a_transform_without_a_crs_is_no_position(tmp_path):
     assert (
-        read_scene(write_raster(tmp_path / "a.tif", RGB, transform=UTM["transform"])).georeference
+        open_scene(write_raster(tmp_path / "a.tif", RGB, transform=UTM["transform"])).georeference
         is None
     )
 
@@ -147,7 +153,7 @@ def test_a_transform_without_a_crs_is_no_position(tmp_path):
     ],
 )
 def test_rings_are_anticlockwise_whatever_the_transform(transform, corners):
-    ring = box_rings(np.array([[0, 0, 10, 20]]), Georeference(transform, "EPSG:4326"))[0]
+    ring = box_rings(np.array([[0, 0, 10, 20]]), Georeference(transform, "EPSG:4326", (1, 1)))[0]
     np.testing.assert_allclose(ring, [*corners, corners[0]])
 
 
@@ -155,7 +161,68 @@ def test_a_south_up_picture_is_turned_for_the_map():
     rgba = np.zeros((10, 10, 4), np.uint8)
     rgba[:5] = 255
     warped, bounds = to_web_mercator(
-        rgba, Georeference((0.01, 0, 10, 0, 0.01, 50), "EPSG:4326"), (10, 10)
+        rgba, Georeference((0.01, 0, 10, 0, 0.01, 50), "EPSG:4326", (1, 1)), (10, 10)
     )
     np.testing.assert_allclose(bounds, [[50, 10], [50.1, 10.1]])
     assert (warped[1, 3, 0], warped[-2, 3, 0]) == (0, 255)
+
+
+@pytest.mark.parametrize("size", [(700, 500), (233, 171), (1400, 1000), (60, 43)])
+def test_a_piece_is_the_same_whether_read_alone_or_with_the_rest(tmp_path, monkeypatch, size):
+    ramp = np.add.outer(np.arange(500) * 3, np.arange(700) * 2).astype("u2")
+    scene = open_scene(write_raster(tmp_path / "a.tif", ramp))
+    whole = scene.read(size=size).pixels
+    monkeypatch.setattr("hyrs.data.scene.PIECE", 9000)
+    pitch = np.tile(np.divide(scene.size, size), 2)
+    piece = scene.read(tuple(pitch * (20, 10, 50, 40)), (30, 30)).pixels
+    assert np.abs(piece.astype(int) - whole[10:40, 20:50]).max() <= 1
+    assert np.abs(ArrayScene(ramp).read(size=size).pixels.astype(int) - whole).max() <= 1
+
+
+def test_a_tiff_that_names_its_overviews_is_refused(tmp_path):
+    other = write_raster(tmp_path / "other.tif", RGB)
+    with rasterio.open(write_raster(tmp_path / "a.tif", RGB, **UTM), "r+") as file:
+        file.update_tags(ns="OVERVIEWS", OVERVIEW_FILE=str(other))
+    with pytest.raises(HyrsError, match="names another file"):
+        open_scene(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pixels_go_to_the_map_and_back(seed):
+    rng = np.random.default_rng(seed)
+    crs, origin, unit = [
+        ("EPSG:32633", (500_000, 4_000_000), 1),
+        ("EPSG:32719", (300_000, 6_200_000), 1),
+        ("EPSG:3857", (-9e6, 8e6), 1),
+        ("EPSG:4326", (-70, -40), 1e-5),
+        ("EPSG:2229", (6_500_000, 1_850_000), 3),
+        ("EPSG:3413", (200_000, -900_000), 1),
+    ][seed % 6]
+    turn = rasterio.Affine.rotation(rng.uniform(0, 360))
+    pixel = rasterio.Affine.scale(*unit * rng.uniform(0.1, 5, 2) * rng.choice([-1, 1], 2))
+    transform = rasterio.Affine.translation(*origin) @ turn @ pixel
+    place = Georeference.measured(tuple(transform)[:6], crs, (5000, 5000))
+    pixels = rng.uniform(0, 5000, (50, 2))
+    by_gdal = warp.transform(
+        crs, "EPSG:4326", *np.transpose([transform @ tuple(p) for p in pixels])
+    )
+    np.testing.assert_allclose(place.to_world(pixels), np.transpose(by_gdal), atol=3e-5)
+    np.testing.assert_allclose(place.to_pixels(place.to_world(pixels)), pixels, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform", "metres"),
+    [
+        ("EPSG:32633", (0.5, 0, 500_000, 0, -0.5, 4e6), (0.5, 0.5)),
+        ("EPSG:3857", (1, 0, 0, 0, -1, 8_399_738), (0.5, 0.5)),  # At 60 degrees north.
+        ("EPSG:4326", (1e-5, 0, 10, 0, -1e-5, 60), (0.558, 1.114)),
+        ("EPSG:2229", (1, 0, 6.5e6, 0, -1, 1.85e6), (0.305, 0.305)),  # In feet.
+    ],
+)
+def test_the_resolution_is_in_true_metres(crs, transform, metres):
+    assert Georeference.measured(transform, crs, (9, 9)).resolution == pytest.approx(metres, 0.005)
+
+
+def test_a_box_on_the_date_line_stays_small():
+    place = Georeference.measured((1, 0, 833_950, 0, -1, 1000), "EPSG:32660", (99, 99))
+    assert np.ptp(box_rings(np.array([[0, 0, 99, 99]]), place)[0, :, 0]) < 0.01

@@ -1,6 +1,6 @@
 import pytest
 
-from hyrs.data import dota, nwpu, voc
+from hyrs.data.formats import dota, nwpu, voc
 from hyrs.data.layouts import read_split
 from hyrs.data.protocol import BUILT_IN, read_protocol
 from hyrs.errors import HyrsError
@@ -66,8 +66,8 @@ def test_a_folder_that_is_no_data_set(tmp_path):
         read_split(tmp_path, "val")
 
 
-def test_the_nwpu_splits_are_disjoint(tmp_path):
-    stems = [nwpu.split_stems(tmp_path, split) for split in ("train", "val", "test")]
+def test_the_nwpu_splits_are_disjoint():
+    stems = [nwpu.split_stems(split) for split in ("train", "val", "test")]
     assert list(map(len, stems)) == [390, 130, 130]
     assert len(set().union(*stems)) == 650
 

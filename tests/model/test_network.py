@@ -10,7 +10,7 @@ import torch.nn.functional as F
 
 import hyrs
 from hyrs.analysis.decide import Thresholds, decide
-from hyrs.data.scene import Scene
+from hyrs.data.scene import Patch
 from hyrs.model import device
 from hyrs.model.backbone import neighbour_similarity
 from hyrs.model.boxes import random_boxes, sides
@@ -21,7 +21,7 @@ from tests.helpers import tanks
 
 
 def known_boxes(network, tuned=True):
-    run = predict(network, Scene(tanks()), ["full"], tuned=tuned)["full"]
+    run = predict(network, Patch(tanks()), ["full"], tuned=tuned)["full"]
     boxes = run.boxes_xyxy[decide(run, Thresholds()).known]
     return boxes[np.lexsort((boxes[:, :2] // 90).T)]
 
@@ -97,6 +97,8 @@ def test_training_imports_without_the_apps_and_gis_packages():
         "pandas",
         "pyarrow",
         "sklearn",
+        "pyproj",
+        "shapely",
     ]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import hyrs.training.protocol"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -12,7 +12,8 @@ import torch
 from safetensors.torch import load_file
 
 import hyrs
-from hyrs.data.dataset import Labels, Sample
+from hyrs.data.dataset import Sample
+from hyrs.data.labels import Labels
 from hyrs.data.layouts import read_split
 from hyrs.data.protocol import Protocol
 from hyrs.model import device
@@ -133,6 +134,6 @@ def test_the_paper_recipe_trains_its_backbone_and_detects(tmp_path):
 
 def test_an_increment_sees_new_labels_and_fifty_exemplars_a_class():
     labels = Labels.of((square(0), name, False) for name in ["ship"] * 3 + ["vehicle", "future"])
-    samples = [Sample(Path(f"{number}.jpg"), labels) for number in range(70)]
+    samples = [Sample(Path(f"{number}.jpg"), labels, str(number), (9, 9)) for number in range(70)]
     seen = task_samples(samples, ["ship"], ["vehicle"], seed=0)
     assert Counter(name for s in seen for name in s.labels.names) == {"ship": 50, "vehicle": 70}

@@ -1,34 +1,30 @@
 """DOTA in its original layout. Oriented boxes are read as the upright boxes around them."""
 
 import math
+from functools import partial
 from pathlib import Path
 
-from hyrs.data.dataset import Labels, read_lines
+from hyrs.data.formats.entry import Entry, by_stem, read_lines, split_in
+from hyrs.data.labels import Labels
 from hyrs.errors import HyrsError
 
 HEADERS = ("imagesource:", "gsd:")
 PARTS = (".", "train", "val")
 
 
-def find_root(folder: Path) -> Path | None:
-    return folder if any(_label_folder(folder / part) for part in PARTS) else None
+def entries(root: Path) -> list[Entry]:
+    found = []
+    for part in PARTS:
+        if folder := _label_folder(root / part):
+            images, splits = by_stem([root / part / "images"]), split_in(Path(part))
+            found += [
+                Entry(images.get(path.stem), partial(read_labels, path), splits)
+                for path in sorted(folder.glob("[!.]*.txt"))
+            ]
+    return found
 
 
-def label_files(root: Path) -> dict[str, Path]:
-    return {path.stem: path for part in PARTS for path in _label_paths(root / part)}
-
-
-def image_folders(root: Path) -> list[Path]:
-    return [folder for part in PARTS if (folder := root / part / "images").is_dir()]
-
-
-def split_stems(root: Path, split: str) -> list[str] | None:
-    if _label_folder(root):
-        return None
-    return [path.stem for path in _label_paths(root / split)]
-
-
-def read_labels(path: Path) -> Labels:
+def read_labels(path: Path, _scene: object = None) -> Labels:
     """Read lines of `x1 y1 x2 y2 x3 y3 x4 y4 class difficult`."""
     rows = []
     for number, line in read_lines(path):
@@ -58,8 +54,3 @@ def _label_folder(part: Path) -> Path | None:
         part / "labelTxt",
     ]
     return next((folder for folder in candidates if folder.is_dir()), None)
-
-
-def _label_paths(part: Path) -> list[Path]:
-    folder = _label_folder(part)
-    return sorted(folder.glob("[!.]*.txt")) if folder else []

@@ -2,9 +2,11 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
-from hyrs.data.dataset import Labels, read_lines
+from hyrs.data.formats.entry import Entry, by_stem, read_lines
+from hyrs.data.labels import PLAIN, Labels
 from hyrs.errors import HyrsError
 from hyrs.paths import home_dir
 
@@ -24,6 +26,7 @@ CLASSES = (
 IMAGES = "positive image set"
 LABELS = "ground truth"
 ARCHIVE_FOLDER = "NWPU VHR-10 dataset"
+RESOLUTION = 0.5  # Metres a pixel of its finer Google Earth images. The files do not state it.
 
 _NUMBER = r"(-?\d+(?:\.\d*)?)"
 _LINE = re.compile(rf"\({_NUMBER},{_NUMBER}\),\({_NUMBER},{_NUMBER}\),(\d+),?")
@@ -45,19 +48,30 @@ def installed_root() -> Path | None:
     return (find_root(Path(folder)) if folder else None) or find_root(download_dir())
 
 
-def label_files(root: Path) -> dict[str, Path]:
-    return {path.stem: path for path in (root / LABELS).glob("*.txt")}
+def entries(folder: Path) -> list[Entry]:
+    if (root := find_root(folder)) is None:
+        return []
+    images = by_stem([root / IMAGES])
+    files = {path.stem: path for path in (root / LABELS).glob("[!.]*.txt")}
+    splits = {stem: (split,) for split in ("train", "val", "test") for stem in split_stems(split)}
+    if not files.keys() <= splits.keys():  # Other imagery in this layout.
+        splits = {}
+    return [
+        Entry(
+            images.get(stem) if stem in files else None,
+            partial(read_labels, root / LABELS / f"{stem}.txt"),
+            splits.get(stem, ()),
+            RESOLUTION if splits else None,
+        )
+        for stem in sorted(splits or files)
+    ]
 
 
-def image_folders(root: Path) -> list[Path]:
-    return [root / IMAGES]
-
-
-def split_stems(root: Path, split: str) -> list[str]:
+def split_stems(split: str) -> list[str]:
     return (Path(__file__).parent / "splits" / f"nwpu-{split}.txt").read_text().split()
 
 
-def read_labels(path: Path) -> Labels:
+def read_labels(path: Path, _scene: object = None) -> Labels:
     """Read lines of `(x1,y1),(x2,y2),class`."""
     rows = []
     for number, line in read_lines(path):
@@ -67,5 +81,5 @@ def read_labels(path: Path) -> Labels:
                 f"{path}, line {number}: expected (x1,y1),(x2,y2),class with a class from 1 to "
                 f"{len(CLASSES)}, found {line[:60]!r}."
             )
-        rows.append((list(map(float, match.groups()[:4])), CLASSES[int(match[5]) - 1], False))
+        rows.append((list(map(float, match.groups()[:4])), CLASSES[int(match[5]) - 1], PLAIN))
     return Labels.of(rows)

@@ -1,0 +1,94 @@
+"""The labelled boxes of one image."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hyrs.data.scene import Scene, Window
+
+UNKNOWN = "unknown"
+BACKGROUND = "background"
+SYNONYMS = {"plane": "airplane", "baseballfield": "baseballdiamond"}  # Between the benchmarks.
+MOSTLY = 0.6  # The share of a box that must lie in a window for it to count as an object there.
+
+PLAIN = 0
+DIFFICULT = 1  # Trained on, but left out of scoring.
+CROWD = 2  # An area with objects of the class in it: neither trained on nor scored.
+
+
+@dataclass(frozen=True)
+class Labels:
+    boxes_xyxy: np.ndarray  # [labels, 4] float32, in pixels
+    names: tuple[str, ...]
+    kinds: np.ndarray  # PLAIN, DIFFICULT or CROWD
+
+    @classmethod
+    def of(cls, rows: Iterable[tuple[Sequence[float], str, int]]) -> "Labels":
+        rows = list(rows)
+        boxes = np.array([box for box, _, _ in rows], np.float32).reshape(-1, 4)
+        kinds = np.array([kind for _, _, kind in rows], np.int8)
+        return cls(boxes, tuple(name for _, name, _ in rows), kinds)
+
+    @property
+    def difficult(self) -> np.ndarray:
+        return np.asarray(self.kinds != PLAIN)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __add__(self, other: "Labels") -> "Labels":
+        return Labels(
+            np.concatenate([self.boxes_xyxy, other.boxes_xyxy]),
+            self.names + other.names,
+            np.concatenate([self.kinds, other.kinds]),
+        )
+
+    def where(self, keep: Sequence[bool] | np.ndarray) -> "Labels":
+        indices = np.flatnonzero(keep)
+        names = tuple(self.names[index] for index in indices)
+        return Labels(self.boxes_xyxy[indices], names, self.kinds[indices])
+
+    def only(self, classes: Sequence[str]) -> "Labels":
+        return self.where([name in classes for name in self.names])
+
+    def renamed(self, classes: Sequence[str]) -> "Labels":
+        """Spell names as `classes` does: storagetank and Storage-Tank are storage tank."""
+        spelling = {class_key(name): name for name in classes}
+        new = {name: spelling.get(class_key(name), name) for name in set(self.names)}
+        return replace(self, names=tuple(map(new.__getitem__, self.names)))
+
+    def clipped(self, width: float, height: float) -> "Labels":
+        """Cut boxes to the image, and drop those left with no area."""
+        boxes = self.boxes_xyxy.clip(0, np.array([width, height] * 2, np.float32))
+        return replace(self, boxes_xyxy=boxes).where((boxes[:, 2:] - boxes[:, :2]).min(1) > 0)
+
+    def within(self, window: Window) -> "Labels":
+        """As seen in a window of the image. What its edge leaves too little of is a crowd."""
+        corner, span = np.tile(window[:2], 2), np.subtract(window[2:], window[:2])
+        boxes = (self.boxes_xyxy - corner).astype(np.float32)
+        whole = _areas(boxes.clip(0, np.tile(span, 2))) >= MOSTLY * _areas(boxes)
+        kinds = np.where(whole, self.kinds, CROWD).astype(np.int8)
+        return Labels(boxes, self.names, kinds).clipped(*span)
+
+    def upright(self, drawn_on: Sequence[float], scene: Scene) -> "Labels":
+        """Some tools ignore an EXIF rotation. The width and height that they record show it."""
+        width, height = scene.size
+        if scene.orientation < 5 or width == height or tuple(drawn_on) != (height, width):
+            return self
+        boxes = self.boxes_xyxy[:, [1, 0, 3, 2]]
+        if scene.orientation in (6, 7):
+            boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
+        if scene.orientation in (7, 8):
+            boxes[:, [1, 3]] = height - boxes[:, [3, 1]]
+        return replace(self, boxes_xyxy=boxes)
+
+
+def class_key(name: str) -> str:
+    key = re.sub(r"[\s_-]", "", name.casefold())
+    return SYNONYMS.get(key, key)
+
+
+def _areas(boxes_xyxy: np.ndarray) -> np.ndarray:
+    return np.asarray((boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]).prod(axis=1))

@@ -1,0 +1,122 @@
+"""Run a network over blocks of a scene, computing each attention window once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import torch
+
+from hyrs.analysis.run import RunImage, Runs, merge
+from hyrs.data.scales import choose_scales, scaled_size
+from hyrs.data.scene import Patch, Scene, Window
+from hyrs.data.tiling import BLOCK, Block, regions
+from hyrs.model.backbone import Memo
+from hyrs.model.config import ModelConfig
+from hyrs.model.device import autocast
+from hyrs.model.network import Network
+from hyrs.model.predict import no_runs, predict
+
+PYRAMID_BLOCK = 2  # ResNet's maps are much larger than DINOv2's.
+
+
+@dataclass(frozen=True)
+class Region:
+    """Work that depends on no other."""
+
+    scale: float
+    blocks: tuple[Block, ...]
+
+
+def plan(
+    scene: Scene, config: ModelConfig, scales: Sequence[float] = ()
+) -> tuple[RunImage, list[Region]]:
+    """How a model will search a scene. Blocks where a sparse file stores nothing are left out."""
+    chosen, found = choose_scales(scene, config.resolution, scales), []
+    block = BLOCK if config.recipe == "fast" else PYRAMID_BLOCK
+    for scale in chosen:
+        pitch = _pitch(scene, scale)
+        for blocks in regions(scaled_size(scene, scale), block):
+            if stored := [b for b in blocks if not scene.is_blank(_around(pitch * b.core))]:
+                found.append(Region(scale, tuple(stored)))
+    image = RunImage("", *scene.size, None, (), scene.georeference, chosen, scene.fingerprint)
+    return image, found
+
+
+def scan(
+    network: Network,
+    scene: Scene,
+    region: Region,
+    variants: Sequence[str],
+    on_block: Callable[[], object] = lambda: None,
+    memo: Memo | None = None,
+    tuned: bool = True,
+) -> Runs:
+    """The region's proposals, in the scene's own pixels. Networks may share a `memo`."""
+    image, pitch = RunImage("", *scene.size), _pitch(scene, region.scale)
+    parts, memo = [no_runs(network.config, variants, image)], {} if memo is None else memo
+    for done, block in enumerate(region.blocks):
+        _forget(memo, region.blocks[done:])
+        box, span = pitch * block.extent, np.subtract(block.extent[2:], block.extent[:2])
+        patch = scene.read(tuple(np.minimum(box, scene.size * 2).tolist()), tuple(span.tolist()))
+        if trimmed := _without_blank_margins(block, patch):
+            block, patch = trimmed
+            corner = block.extent[:2]
+            core = np.subtract(block.core, corner * 2).tolist()
+            with torch.no_grad(), autocast(network.device, tuned):
+                maps = network.feature_maps(patch.pixels, tuned, block, memo)
+            runs = predict(network, patch, variants, maps, tuned, core)
+            del maps  # Before the next block's are made.
+            parts.append(
+                {
+                    name: replace(
+                        run,
+                        boxes_xyxy=_placed(run.boxes_xyxy, corner, pitch),
+                        scale=np.full(len(run), region.scale, np.float32),
+                    )
+                    for name, run in runs.items()
+                }
+            )
+        on_block()
+    return merge(parts, image)
+
+
+def _pitch(scene: Scene, scale: float) -> np.ndarray:
+    """Multiplies a box in the rescaled scene into one in the scene."""
+    return np.tile(np.divide(scene.size, scaled_size(scene, scale)), 2)
+
+
+def _around(box: np.ndarray) -> Window:
+    return int(box[0]), int(box[1]), int(np.ceil(box[2])), int(np.ceil(box[3]))
+
+
+def _placed(boxes_xyxy: np.ndarray, corner: tuple[int, int], pitch: np.ndarray) -> np.ndarray:
+    """Rounding to a binary fraction loses nothing of use, and halves a stored run."""
+    return np.asarray(((boxes_xyxy + corner * 2) * pitch * 8).round() / 8, np.float32)
+
+
+def _without_blank_margins(block: Block, patch: Patch) -> tuple[Block, Patch] | None:
+    """Only the windows of more than one colour, and a ring around them. None if there are none."""
+    (wide, tall), (left, top) = block.window, block.extent[:2]
+    height, width = patch.pixels.shape[:2]
+    corners = [
+        (x, y)
+        for y, x in product(range(0, height, tall), range(0, width, wide))
+        if ((window := patch.pixels[y : y + tall, x : x + wide]) != window[0, 0]).any()
+    ]
+    if not corners:
+        return None
+    x1, y1 = (np.min(corners, axis=0) - block.window).clip(0).tolist()
+    x2, y2 = np.minimum(
+        np.max(corners, axis=0) + np.multiply(2, block.window), (width, height)
+    ).tolist()
+    valid = None if patch.valid is None else patch.valid[y1:y2, x1:x2]
+    extent = left + x1, top + y1, left + x2, top + y2
+    return replace(block, extent=extent), Patch(patch.pixels[y1:y2, x1:x2], valid)
+
+
+def _forget(memo: Memo, remaining: Sequence[Block]) -> None:
+    extents = [block.extent for block in remaining]
+    for x, y in list(memo):
+        if not any(x1 <= x < x2 and y1 <= y < y2 for x1, y1, x2, y2 in extents):
+            del memo[x, y]

@@ -1,0 +1,54 @@
+"""Drive the app in a browser."""
+
+import numpy as np
+from playwright.sync_api import expect
+
+PIXEL_OF = """(plot, [x, y]) => {
+    const {xaxis, yaxis} = plot._fullLayout, frame = plot.getBoundingClientRect();
+    return [frame.left + xaxis._offset + xaxis.d2p(x), frame.top + yaxis._offset + yaxis.d2p(y)];
+}"""
+
+
+def settle(tab):
+    tab.wait_for_timeout(500)
+    expect(tab.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def go_to(tab, page):
+    tab.get_by_test_id("stTopNavLink").filter(has_text=page).first.click()
+    settle(tab)
+
+
+def plot(tab):
+    expect(tab.locator(".js-plotly-plot .draglayer .xy").first).to_be_attached()
+    settle(tab)
+    return tab.locator(".js-plotly-plot").first
+
+
+def download(tab, label):
+    with tab.expect_download() as started:
+        tab.get_by_role("button", name=label).click()
+    return started.value.path()
+
+
+def metric(tab, label):
+    exactly = tab.get_by_text(label, exact=True)
+    return tab.get_by_test_id("stMetric").filter(has=exactly).get_by_test_id("stMetricValue")
+
+
+def lasso(tab, radius):
+    disk, angles = plot(tab), np.linspace(0, 2 * np.pi, 25)
+    path = [disk.evaluate(PIXEL_OF, [radius * np.cos(a), radius * np.sin(a)]) for a in angles]
+    tab.mouse.move(*path[0])
+    tab.mouse.down()
+    for point in path[1:]:
+        tab.mouse.move(*point)
+    tab.mouse.up()
+
+
+def open_path(tab, path):
+    tab.goto("/")
+    tab.get_by_text("File or folder").click()
+    tab.get_by_label("Path").fill(str(path))
+    tab.get_by_role("button", name="Detect").click()
+    expect(tab.get_by_text("Detected live")).to_be_visible()

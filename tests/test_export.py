@@ -1,0 +1,121 @@
+"""Each format is read back by a reader that had no part in writing it."""
+
+import csv
+import json
+import sqlite3
+import struct
+import zipfile
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+from pyogrio import raw
+
+from tests.helpers import TANKS, UTM, run_cli, tanks, write_raster
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    return write_raster(tmp_path_factory.mktemp("scenes") / "=1+1.tif", tanks(), **UTM)
+
+
+def export(scene, out, *options):
+    assert run_cli("detect", scene, "--out", out, "--model", "nwpu-8", *options) == 0
+    return out
+
+
+def ring_of(wkb):
+    assert struct.unpack_from("<BIII", wkb) == (1, 3, 1, 5)
+    return np.frombuffer(wkb, "<f8", offset=13).reshape(5, 2)
+
+
+def test_the_tables_hold_the_same_detections(scene, tmp_path):
+    with export(scene, tmp_path / "a.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    expected = [(row["label"], float(row["score"]), float(row["x1"])) for row in rows]
+    assert len(expected) >= 9
+
+    about, _, shapes, columns = raw.read(export(scene, tmp_path / "a.geojson"))  # By GDAL.
+    fields = dict(zip(about["fields"], columns, strict=True))
+    assert list(zip(fields["label"], fields["score"], fields["x1"], strict=True)) == expected
+    rings = list(map(ring_of, shapes))
+
+    with closing(sqlite3.connect(export(scene, tmp_path / "a.gpkg"))) as package:
+        assert package.execute("select srs_id from gpkg_contents").fetchall() == [(4326,)]
+        stored = package.execute("select label, score, x1, geom from detections").fetchall()
+    assert [row[:3] for row in stored] == expected
+    np.testing.assert_allclose([ring_of(row[3][40:]) for row in stored], rings, atol=1e-8)
+
+    table = pd.read_parquet(export(scene, tmp_path / "a.parquet"))
+    assert list(table[["label", "score", "x1"]].itertuples(index=False)) == expected
+    np.testing.assert_allclose(list(map(ring_of, table["geometry"])), rings, atol=1e-8)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".geojson", ".gpkg", ".parquet", ".json", ".zip"])
+def test_no_detections_is_still_a_file_that_can_be_replaced(scene, tmp_path, suffix):
+    out = export(scene, tmp_path / f"a{suffix}", "--score", 1, "--objectness", 1)
+    before = out.read_bytes()
+    for _ in range(2):
+        assert export(scene, out).read_bytes() != before
+
+
+def test_coco_keeps_a_data_sets_ids_and_scores_100(tmp_path, capsys):
+    write_raster(tmp_path / "a.png", tanks())
+    boxes = [[x1, y1, 60, 60] for x1, y1, _, _ in TANKS.tolist()]
+    labels = [{"bbox": box, "iscrowd": 0} for box in boxes[:6]]
+    labels.append({"bbox": [10, 200, 300, 90], "iscrowd": 1})
+    document = {
+        "info": {},
+        "images": [{"id": "img-a", "file_name": "a.png", "width": 336, "height": 308}],
+        "categories": [
+            {"id": i, "name": n} for i, n in ((0, "Storage_Tank"), (3, "x"), (90, "ship"))
+        ],
+        "annotations": [
+            {"id": n, "image_id": "img-a", "category_id": 0, "area": 3600, **label}
+            for n, label in enumerate(labels)
+        ],
+    }
+    (truth := tmp_path / "labels.json").write_text(json.dumps(document))
+    assert (
+        run_cli("evaluate", "--data", truth, "--split", "all", "--json", "--model", "nwpu-8") == 0
+    )
+    assert json.loads(capsys.readouterr().out)["full"]["mAP"] == 100
+
+    found = COCO(export(truth, tmp_path / "found.json")).dataset
+    assert found["categories"][:3] == document["categories"]
+    assert len({category["id"] for category in found["categories"]}) == len(found["categories"])
+    for label in document["annotations"]:
+        label["id"] += 1  # pycocotools cannot match an annotation whose id is 0.
+    truth.write_text(json.dumps(document))
+    scoring = COCOeval(reference := COCO(truth), reference.loadRes(found["annotations"]), "bbox")
+    for step in (scoring.evaluate, scoring.accumulate, scoring.summarize):
+        step()
+    assert scoring.stats[1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["labels.json", "labels.geojson"])
+def test_an_export_never_replaces_labels(scene, tmp_path, capsys, name):
+    feature = {"type": "Feature", "properties": {"label": "pool " * 30}, "geometry": None}
+    text = json.dumps(
+        {"features": [feature]} if "geo" in name else {"images": [feature["properties"]]}
+    )
+    (tmp_path / name).write_text(text)
+    assert run_cli("detect", scene, "--out", tmp_path / name) == 1
+    assert "holds other data" in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == text
+
+
+def test_pictures_have_their_boxes_and_safe_names(scene, tmp_path):
+    picture = np.array(Image.open(export(scene, tmp_path / "a.png")))
+    orange = (picture == (0xF2, 0x8E, 0)).all(axis=-1)
+    zoom = picture.shape[1] / 336
+    for x1, y1, x2, y2 in (TANKS * zoom).astype(int):
+        assert orange[(y1 + y2) // 2, max(0, x1 - 60) : x1 + 25].any()
+        assert not orange[(y1 + y2) // 2, (x1 + x2) // 2]
+    with zipfile.ZipFile(export(scene, tmp_path / "a.zip")) as archive:
+        assert archive.namelist() == ["0001-_1_1.tif.jpg"]
+        assert Image.open(archive.open(archive.namelist()[0])).size == picture.shape[1::-1]
