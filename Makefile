@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA ?= $(or $(HYRS_DATA),$(shell $(BIN)/hyrs download nwpu))
 WORK := cache/models
 
-.PHONY: run test lint models runs
+.PHONY: run test lint models four-tasks runs
 
 run: .venv/installed
 	$(BIN)/streamlit run app/Home.py
@@ -17,14 +17,16 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 # Retrain what ships; delete $(WORK) first if the recipe has changed.
-# Only the metrics of the four-task protocol ship, not its weights.
 models: .venv/installed
 	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-8+2 --ablations --out $(WORK)/8+2
-	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-7+1+1+1 --out $(WORK)/7+1+1+1
 	cp $(WORK)/8+2/task-1/* hyrs/assets/nwpu-8/
 	cp $(WORK)/8+2/task-2/* hyrs/assets/nwpu-10/
+	$(BIN)/python -m hyrs.assets --scene-only
+
+# Only the metrics of the four-task protocol ship, not its weights.
+four-tasks: .venv/installed
+	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-7+1+1+1 --out $(WORK)/7+1+1+1
 	for n in 1 2 3 4; do cp $(WORK)/7+1+1+1/task-$$n/metrics.json hyrs/assets/nwpu-7+1+1+1/task-$$n/; done
-	$(MAKE) runs
 
 # Rebuild the shipped models' runs and metrics.
 runs: .venv/installed

@@ -15,7 +15,7 @@ from ui import navigation, sidebar  # noqa: E402
 from ui.text import plain  # noqa: E402
 
 st.set_page_config("HyRS", str(ROOT / "app" / "icon.svg"), layout="wide")
-st.html("<style>.stMainBlockContainer {padding: 3.2rem 2.5rem 2rem}</style>")
+st.html(ROOT / "app" / "style.css")
 page = st.navigation(navigation.pages(), position="top")
 try:
     sidebar.show()

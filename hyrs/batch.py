@@ -1,9 +1,13 @@
 """Detect in many files, going on past those that cannot be read."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -19,6 +23,9 @@ from hyrs.errors import HyrsError
 from hyrs.model.config import FULL
 from hyrs.paths import model_dir
 
+if TYPE_CHECKING:
+    from hyrs.cluster import Cluster
+
 
 @dataclass(frozen=True)
 class Job:
@@ -27,6 +34,7 @@ class Job:
     thresholds: Thresholds
     scales: Scales = ()
     bands: Bands | None = None
+    scheduler: str | None = None  # The address of a Dask cluster.
 
 
 Check = Callable[[Path, Scene], object]  # Raises HyrsError for a scene that is of no use.
@@ -66,26 +74,43 @@ def detect_to_file(inputs: list[Path], out: Path, job: Job, tell: Callable[[str]
 
 def detect_files(paths: Sequence[Path], job: Job, check: Check) -> Iterator[Runs | HyrsError]:
     """Each file's run or error, in order. Finished regions are cached, so a rerun resumes."""
-    detector = None
-    with tqdm(total=len(paths), desc="Detecting", unit="image", disable=None) as bar:
-        for path in paths:
-            try:
-                scene = open_scene(path, job.bands)
-                check(path, scene)
-            except HyrsError as error:
-                yield error
-            else:
-                detector = detector or hyrs.load(job.model, job.device)  # Takes seconds.
-                try:
-                    runs = detector.runs(
-                        scene,
-                        job.scales,
-                        job.thresholds,
-                        progress=lambda done, total: bar.set_postfix(block=f"{done}/{total}"),
-                    )
-                    yield identified(runs, str(path))
-                except HyrsError as error:
-                    yield error
+    load = cache(partial(hyrs.load, job.model, "cpu" if job.scheduler else job.device))
+
+    def detect(path: Path, cluster: "Cluster | None" = None) -> Runs | HyrsError:
+        try:
+            scene = open_scene(path, job.bands)
+            check(path, scene)
+        except HyrsError as error:
+            return error
+        detector = load()  # Takes seconds, so a bad file is reported first.
+        try:
+            runs = detector.runs(
+                scene,
+                job.scales,
+                job.thresholds,
+                progress=lambda done, total: bar.set_postfix(
+                    block=f"{done}/{total}", refresh=total > 1
+                ),
+                elsewhere=partial(cluster.scan, path, job.bands, job.thresholds)
+                if cluster
+                else None,
+            )
+        except HyrsError as error:
+            return error
+        return identified(runs, str(path))
+
+    bar = tqdm(total=len(paths), desc="Detecting", unit="image", disable=None)
+    with bar, ExitStack() as stack:
+        results: Iterable[Runs | HyrsError] = map(detect, paths)
+        if job.scheduler:
+            from hyrs.cluster import connect
+
+            cluster = stack.enter_context(connect(job.scheduler, job.model, load(), job.device))
+            pool = ThreadPoolExecutor(max(8, 2 * cluster.threads))  # Each waits for one file.
+            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+            results = pool.map(partial(detect, cluster=cluster), paths)
+        for result in results:
+            yield result
             bar.update()
 
 

@@ -12,7 +12,7 @@ from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL, SPLIT, atomic, model_dir
 
 if TYPE_CHECKING:
-    from hyrs.data.dataset import Split
+    from hyrs.data.dataset import Sample, Split
 
 cli = typer.Typer(
     help="Open-world object detection for aerial and satellite imagery.",
@@ -68,6 +68,9 @@ def detect(
     score: Annotated[float, typer.Option(help="The least for a known class.")] = Thresholds.score,
     scale: Scale = None,
     bands: Bands = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Spread the work over the Dask cluster at this address.")
+    ] = None,
 ) -> None:
     """Find known and unknown objects.
 
@@ -78,7 +81,12 @@ def detect(
 
     cuts = Thresholds(radius, objectness, score)
     job = Job(
-        model, device, cuts.ranked() if everything else cuts, _scales(scale), parse_bands(bands)
+        model,
+        device,
+        cuts.ranked() if everything else cuts,
+        _scales(scale),
+        parse_bands(bands),
+        scheduler,
     )
     detect_to_file(inputs, out, job, _tell)
 
@@ -108,11 +116,15 @@ def train(
     chosen = read_protocol(protocol) if protocol else all_classes(samples)
 
     from hyrs.model.device import pick_device
+    from hyrs.training import ranks
     from hyrs.training.protocol import Options, train_protocol
     from hyrs.training.recipes import RECIPES
 
     options = Options(RECIPES[recipe], seed, steps, tasks, ablations)
-    folders = train_protocol(chosen, samples, out, options, pick_device(device))
+    with ranks.joined(pick_device(device)):
+        folders = train_protocol(chosen, samples, out, options, pick_device(device))
+    if ranks.rank():
+        return
     for folder in folders if split.made else ():
         with atomic(folder / SPLIT) as scratch:
             scratch.write_text(json.dumps(split.made, indent=1), encoding="utf-8")
@@ -123,6 +135,77 @@ def train(
     except (HyrsError, ModuleNotFoundError) as error:
         _tell(f"Trained, but not scored: {error}")
     _tell(f"Wrote {', '.join(map(str, folders))}.")
+
+
+@cli.command()
+def teach(
+    out: Annotated[Path, typer.Option(help="A new folder for the taught model.")],
+    model: Model = DEFAULT_MODEL,
+    data: Annotated[
+        Path | None, typer.Option(help="A data set. Default: the labels made in the app.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="Use just this class's labels. Can be repeated.")
+    ] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Every object of these classes is labelled.")
+    ] = False,
+    effort: Annotated[
+        float, typer.Option(min=0.01, max=100, help="Multiplies the time, for many labels.")
+    ] = 1,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    device: Device = "auto",
+    scale: Scale = None,
+    bands: Bands = None,
+) -> None:
+    """Add classes from a few labels, in about a minute. The old model is left as it is."""
+    from dataclasses import replace
+
+    from tqdm import tqdm
+
+    parent = model_dir(model)
+    samples = _read_split(data, "taught", bands).samples if data else _saved_labels(only)
+    samples = [replace(sample, scales=_scales(scale) or sample.scales) for sample in samples]
+    if only:
+        samples = [replace(s, labels=s.labels.renamed(only).only(only)) for s in samples]
+
+    from hyrs.model.device import pick_device
+    from hyrs.training import teach as teaching
+
+    with tqdm(desc="Starting", total=100, bar_format="{l_bar}{bar}| {elapsed}", miniters=0) as bar:
+
+        def progress(done: float, stage: str) -> None:
+            bar.set_description(stage, refresh=False)
+            bar.update(int(100 * done) - bar.n)
+
+        options = effort, complete, seed
+        network = teaching.teach(parent, samples, out, pick_device(device), progress, *options)
+    _tell(f"Wrote {out}. New classes: {', '.join(network.config.new_classes) or 'none'}.")
+
+
+@cli.command()
+def labels(
+    export: Annotated[Path | None, typer.Option(help="Write them to this new COCO file.")] = None,
+    add: Annotated[Path | None, typer.Option("--import", help="Add a data set's labels.")] = None,
+) -> None:
+    """Count, export or import the labels that are made in the app."""
+    from collections import Counter
+
+    from hyrs.data.exchange import to_coco
+    from hyrs.data.store import LabelStore
+
+    store = LabelStore()
+    if add:
+        found = _read_split(add, "all").samples
+        store.add(f"import of {add.name}", {sample.open().fingerprint: sample for sample in found})
+    samples = store.samples()
+    if export:
+        if export.exists():
+            raise HyrsError(f"{export} already exists. Choose another name.")
+        with atomic(export) as scratch:
+            scratch.write_text(to_coco(samples), encoding="utf-8")
+    for name, count in Counter(n for s in samples.values() for n in s.labels.names).most_common():
+        typer.echo(f"{count:>8} {name}")
 
 
 @cli.command()
@@ -199,6 +282,22 @@ def _read_split(
     for note in found.notes:
         _tell(note)
     return found
+
+
+def _saved_labels(only: list[str] | None) -> "list[Sample]":
+    from hyrs.data.store import LabelStore, available
+
+    saved = LabelStore().samples()
+    wanted = {
+        key: s for key, s in saved.items() if not only or len(s.labels.renamed(only).only(only))
+    }
+    samples, lost = available(wanted)
+    if lost:
+        _tell(
+            f"Left out {len(lost)} labelled images that have moved or changed, such as "
+            f"{lost[0].path}. Open them in the app to find them again."
+        )
+    return samples
 
 
 def _scales(options: list[str] | None) -> tuple[float, ...]:

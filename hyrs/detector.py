@@ -1,7 +1,7 @@
 """The Python interface: a loaded model that turns imagery into detections."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
@@ -64,53 +64,64 @@ class Detector:
         only_for: Thresholds | None = None,
         cached: bool = True,
         progress: Progress = lambda done, total: None,
+        elsewhere: Callable[[list[Region]], Iterable[Runs]] | None = None,
     ) -> Runs:
         """Every variant's run, or with `only_for` just what decides the detections at those.
 
         Each region is cached under the scene's content and the model, so a second call resumes.
+        `elsewhere` gives the result of `scan` for each region, in place of this process.
         """
         image, regions = plan(scene, self.network.config, scales)
-        variants = [FULL] if only_for else self.network.config.variants
         total, done = sum(len(region.blocks) for region in regions), count(1)
-        parts = [no_runs(self.network.config, variants, image)]
-        for region in regions:
-            runs = self.scan(scene, region, variants, cached, lambda: progress(next(done), total))
-            parts.append({FULL: pruned(runs[FULL], only_for)} if only_for else runs)
-        return merge(parts, image)
+        here = (
+            self.scan(scene, region, only_for, cached, lambda: progress(next(done), total))
+            for region in regions
+        )
+        nothing = no_runs(self.network, self._variants(only_for), image)
+        return merge([nothing, *(elsewhere(regions) if elsewhere else here)], image)
 
     def scan(
         self,
         scene: Scene,
         region: Region,
-        variants: Sequence[str],
+        only_for: Thresholds | None,
         cached: bool = True,
         on_block: Callable[[], object] = lambda: None,
     ) -> Runs:
+        variants = self._variants(only_for)
         path = self._cache_path(scene, region, variants) if cached else None
-        with suppress(HyrsError, OSError):  # Missing or damaged: compute it again.
+        if runs := path and _cached(path):
+            for _ in region.blocks:
+                on_block()
+        else:
+            if len(region.blocks) > 1:  # A truncated file should fail now, not hours from now.
+                scene.decode((scene.size[0] - 1, scene.size[1] - 1, *scene.size), 1)
+            runs = scan(self.network, scene, region, variants, on_block)
             if path:
-                runs = load_runs(path)
-                path.touch()
-                for _ in region.blocks:
-                    on_block()
-                return runs
-        if len(region.blocks) > 1:  # A truncated file should fail now, not hours from now.
-            scene.decode((scene.size[0] - 1, scene.size[1] - 1, *scene.size), 1)
-        runs = scan(self.network, scene, region, variants, on_block)
-        if path:
-            save_runs(runs, path)
-            cache.account_for(path)
-        return runs
+                save_runs(runs, path)
+                cache.account_for(path)
+        return {FULL: pruned(runs[FULL], only_for)} if only_for else runs
+
+    def _variants(self, only_for: Thresholds | None) -> tuple[str, ...]:
+        return (FULL,) if only_for else self.network.config.variants
 
     def _cache_path(self, scene: Scene, region: Region, variants: Sequence[str]) -> Path:
-        facts = self._identity, scene.fingerprint, scene.reading, region, tuple(variants)
+        facts = self.identity, scene.fingerprint, scene.reading, region, tuple(variants)
         return (
             cache_dir("runs") / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.parquet"
         )
 
     @cached_property
-    def _identity(self) -> str:
+    def identity(self) -> str:
         """Changes with the weights, and with the code that runs them."""
         package = Path(__file__).parent
         code = sorted([*package.glob("model/*.py"), *package.glob("data/*.py")])
         return file_digest([self.folder / WEIGHTS, *code], self.network.config.to_json())
+
+
+def _cached(path: Path) -> Runs | None:
+    with suppress(HyrsError, OSError):  # Missing or damaged: compute it again.
+        runs = load_runs(path)
+        path.touch()
+        return runs
+    return None

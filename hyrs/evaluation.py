@@ -38,7 +38,7 @@ def run_on(
                 scan(network, scene, region, config.variants, memo=memos[region.scale], tuned=tuned)
                 for region in regions
             ]
-            runs = merge([no_runs(config, config.variants, image), *found], image)
+            runs = merge([no_runs(network, config.variants, image), *found], image)
             images.append(identified(runs, sample.name, sample.labels))
     return [join(images) for images in parts]
 

@@ -7,9 +7,10 @@ import numpy as np
 import streamlit as st
 
 from hyrs.analysis.decide import label_names
+from hyrs.analysis.groups import GROUP_SIZE, distinct
 from hyrs.analysis.table import proposal_table, to_csv, true_names
 from hyrs.figures.embedding import Colouring, disk_chart, thinned
-from ui import charts, gallery, navigation, workspace
+from ui import charts, gallery, labelling, navigation, workspace
 
 MAX_POINTS = 30_000
 
@@ -30,7 +31,7 @@ wanted = np.isin(image_names, images or image_names)[run.image]
 rows = np.flatnonzero(wanted & np.isin(names, classes) if classes else wanted)
 drawn = thinned(rows, decision.detected, MAX_POINTS)
 
-left, right = st.columns([3, 1])
+left, right = st.columns([2, 1])
 with left:
     chart = disk_chart(run, decision, space.thresholds.radius, drawn, colouring, "Poincaré disk")
     selected = charts.show(
@@ -43,7 +44,7 @@ with left:
     )
 with right:
     if len(selected) == 0:
-        st.info("Draw a lasso around points to see what they are.")
+        st.info("Draw a lasso around points to see what they are, and to name them.")
     else:
         selected = selected[np.lexsort((-decision.score[selected], ~decision.detected[selected]))]
         st.markdown(f"**{len(selected):,} selected**")
@@ -51,4 +52,14 @@ with right:
         st.download_button(
             "Export the selection", partial(to_csv, table), "selection.csv", on_click="ignore"
         )
-        gallery.show_rows(space, selected, 12, 100)
+        free = labelling.unlabelled(space)
+        objects = distinct(run, selected[free[selected]])
+        # Beyond those that are shown, only detections are named: the rest are mostly background.
+        objects = objects[(np.arange(len(objects)) < GROUP_SIZE) | decision.detected[objects]]
+        if len(objects):
+            labelling.name_rows(space, objects, "lasso")
+            shown = min(GROUP_SIZE, len(objects))
+            st.caption(f"The best {shown} of {len(objects):,} objects that you have not labelled.")
+        else:
+            gallery.show_rows(space, selected, 12, 100)
+            labelling.undo_button()

@@ -18,6 +18,14 @@ names = [image.name for image in run.images]
 order = [
     i for i in np.argsort(-unknowns, kind="stable").tolist() if names[i] in space.imagery.files
 ]
+owner, lit = state.get("spotlight", (None, []))  # A group that Discover sent here.
+lit = np.array(lit if owner is space.detected else [], int)
+if len(lit):
+    unknowns = np.bincount(run.image[lit], minlength=len(run.images))
+    order = [i for i in np.argsort(-unknowns, kind="stable").tolist() if unknowns[i]]
+    st.button(
+        f"Showing a group of {len(lit)}. Show everything", on_click=state.pop, args=("spotlight",)
+    )
 placed = sorted(i for i in order if run.images[i].georeference)
 
 # A threshold changes the counts and their order, which must not move the map to another image.
@@ -38,7 +46,7 @@ first.selectbox(
 labels = label_names(run)
 classes = second.multiselect("Classes", labels[:-1], placeholder="All classes", key="map classes")
 least = third.slider("Hide scores below", 0.0, 1.0, 0.0, 0.01, key="least", bind="query-params")
-rows = ranked_detections(decision)
+rows = lit if len(lit) else ranked_detections(decision)
 rows = rows[
     np.isin(labels, classes or labels)[decision.label[rows]] & (decision.score[rows] >= least)
 ]
@@ -46,12 +54,9 @@ rows = rows[
 chosen = [names.index(state["mapped"])] if state["mapped"] else placed
 image = run.images[chosen[0]]
 start = viewport.bounds_of(viewport.footprints(run)[chosen])
-if focus := state.pop("focus", None):  # Another page asked for one box.
-    state["framed"] = state["mapped"], viewport.around(run, *focus)
-if state.get("framed", (None,))[0] == state["mapped"]:
-    start = state["framed"][1]
-else:
-    state.pop("framed", None)
+if len(lit) and (here := lit[run.image[lit] == chosen[0]]).size and len(chosen) == 1:
+    boxes = run.boxes_xyxy[here]
+    start = viewport.around(run, chosen[0], np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)])
 where = "At its true position." if image.georeference else "Not georeferenced: in pixel space."
 if image.name == synthetic.NAME:
     where = "Drawn by code, and placed in open sea. Choose real imagery on Home."

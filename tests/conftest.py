@@ -18,6 +18,11 @@ def scratch_folders(tmp_path_factory):
 
 
 @pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HYRS_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
 def real_data(monkeypatch):
     if not REAL_DATA or nwpu.find_root(Path(REAL_DATA)) is None:
         pytest.skip("HYRS_DATA does not name a folder with NWPU VHR-10")

@@ -71,7 +71,7 @@ def make_run(*images, new_classes=(), uses_radius=True):
         run = Run(
             *(CLASSES, new_classes, 0.1, uses_radius, (RunImage(f"{number}.png", 9999, 9999),)),
             *(np.zeros(count, np.int32), boxes.reshape(count, 4), np.ones(count, np.float32)),
-            *(np.ones((count, 2), np.int8), scores, objectness, radius),
+            *(np.ones((count, 2), np.int8), np.ones(count, np.float32), scores, objectness, radius),
             *(scores.max(axis=1), 1 - radius, 1 - radius, np.ones((count, 3), np.float32)),
             np.full((count, 3), -1, np.int32),
         )
@@ -93,6 +93,23 @@ def toy_image(seed):
     draw.rectangle(boxes[1], "red")
     draw.rectangle(boxes[2], "blue")
     return image, boxes
+
+
+def yard(seed):
+    """Six yellow crosses and six blue rings on grass, with the boxes of each kind."""
+    rng = np.random.default_rng(seed)
+    image = Image.fromarray((rng.normal((84, 104, 70), 5, (300, 336, 3))).astype(np.uint8))
+    draw, boxes = ImageDraw.Draw(image), ([], [])
+    for number, place in enumerate(rng.permutation(12)):
+        x, y = (np.multiply(divmod(place, 3), (82, 96)) + rng.integers(10, 36, 2)).tolist()
+        boxes[number % 2].append(square(x, y, 38))
+        if number % 2:
+            draw.ellipse(square(x, y, 38), "#3060c0", "white", 5)
+        else:
+            draw.rectangle(square(x, y, 38), "#e0c040")
+            draw.line((x + 19, y, x + 19, y + 38), "#802020", 7)
+            draw.line((x, y + 19, x + 38, y + 19), "#802020", 7)
+    return image, *boxes
 
 
 def write_toy_set(root, layout, names, train=4, val=2):
@@ -134,7 +151,7 @@ def as_dota(root, split, stem, labels):
     return *paths, "\n".join(lines)
 
 
-TANKS = np.array([(x, y, x + 60, y + 60) for y in (31, 121, 211) for x in (30, 120, 210)])
+TANKS = np.array([(x, y, x + 52, y + 52) for y in (33, 123, 213) for x in (32, 122, 212)])
 
 
 def boxes_of(table, label="storage tank"):

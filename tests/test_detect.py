@@ -21,7 +21,7 @@ from hyrs.data.scene import ArrayScene
 from hyrs.data.synthetic import synthetic_scene
 from hyrs.model.scan import plan
 from hyrs.paths import cache_dir
-from tests.helpers import UTM, as_nwpu, boxes_of, run_cli, tanks, write_raster, write_toy_set
+from tests.helpers import TANKS, UTM, as_nwpu, boxes_of, run_cli, tanks, write_raster, write_toy_set
 
 
 def test_a_path_and_an_array_give_the_same_tanks(detector, tmp_path):
@@ -153,8 +153,7 @@ def test_bad_options_name_the_remedy(tmp_path, monkeypatch, capsys, options, mes
 def test_evaluate_scores_what_detect_finds(detector, tmp_path, capsys):
     write_toy_set(tmp_path, as_nwpu, [], train=0, val=1)
     Image.fromarray(tanks()).save(tmp_path / nwpu.IMAGES / "001.jpg", quality=95)
-    boxes = [(x, y, x + 60, y + 60) for x in (30, 120, 210) for y in (31, 121, 211)]
-    lines = ["({},{}),({},{}),3".format(*box) for box in [*boxes, (290, 0, 330, 300)]]
+    lines = ["({},{}),({},{}),3".format(*box) for box in [*TANKS, (290, 0, 330, 300)]]
     (tmp_path / nwpu.LABELS / "001.txt").write_text("\n".join(lines))
     assert run_cli("evaluate", "--model", "nwpu-8", "--data", tmp_path, "--json") == 0
     assert json.loads(capsys.readouterr().out)["full"]["mAP"] == pytest.approx(90)

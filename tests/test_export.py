@@ -65,7 +65,7 @@ def test_no_detections_is_still_a_file_that_can_be_replaced(scene, tmp_path, suf
 
 def test_coco_keeps_a_data_sets_ids_and_scores_100(tmp_path, capsys):
     write_raster(tmp_path / "a.png", tanks())
-    boxes = [[x1, y1, 60, 60] for x1, y1, _, _ in TANKS.tolist()]
+    boxes = [[x1, y1, 52, 52] for x1, y1, _, _ in TANKS.tolist()]
     labels = [{"bbox": box, "iscrowd": 0} for box in boxes[:6]]
     labels.append({"bbox": [10, 200, 300, 90], "iscrowd": 1})
     document = {

@@ -149,7 +149,7 @@ def test_fine_and_coarse_pixels_are_rescaled(find, tmp_path, metres, zoom, scale
     tank = found[found["label"] == "storage tank"]
     assert_each_once(found, TANKS[:2] * zoom)
     assert scale in set(tank["scale"])
-    assert tank["width_m"].tolist() == pytest.approx([60 * zoom * metres] * 2, rel=0.25)
+    assert tank["width_m"].tolist() == pytest.approx([52 * zoom * metres] * 2, rel=0.25)
     assert set(find(path, scales=f"{scale * 1.5}")["scale"]) == {round(scale * 1.5, 2)}
 
 

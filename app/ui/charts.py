@@ -29,6 +29,9 @@ def show(
     `settings` are the page's own, to be recorded in exports beside the sidebar's.
     """
     kept = f"{key}: selection"
+    owner, ids = st.session_state.get(kept, (None, []))
+    selected = np.unique(np.array(ids if owner is space.detected else [], int))
+    chart = chart.ringing(selected)
     figure, config = to_plotly(chart, height), {"displaylogo": False}
 
     def remember() -> None:
@@ -51,8 +54,7 @@ def show(
                 on_click="ignore",
                 width="stretch",
             )
-    owner, ids = st.session_state.get(kept, (None, []))
-    return np.unique(np.array(ids if owner is space.detected else [], int))
+    return selected
 
 
 def table_downloads(table: pd.DataFrame, name: str) -> None:

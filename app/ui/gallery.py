@@ -1,7 +1,7 @@
 """Crops and pictures of the imagery."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,13 +11,15 @@ from PIL import Image
 
 from hyrs.analysis.decide import BACKGROUND
 from hyrs.analysis.table import true_names
-from hyrs.figures import pictures
+from hyrs.figures import colours, pictures
+from hyrs.figures.canvas import data_url
 from hyrs.figures.pictures import Box
 from ui.imagery import Imagery, Source, read
 from ui.text import plain
 from ui.workspace import Workspace
 
 LIMIT = 18
+Tools = dict[str, tuple[str, Callable[[int], None]]]  # Icon -> tip, and what it does to a row.
 
 
 def show_rows(space: Workspace, rows: np.ndarray, limit: int = LIMIT, width: int = 104) -> None:
@@ -52,6 +54,45 @@ def show_boxes(
             st.caption(f"The first {len(present)} of {total:,}.")
 
 
+def show_ticked(space: Workspace, ticks: dict[int, str], tools: Tools | None) -> None:
+    """A crop of each row, over a checkbox with this key and a button for each tool."""
+    crops = _crops(space, np.array(list(ticks), int))
+    with st.container(horizontal=True, gap="xsmall", key="ticked"):
+        for (row, key), crop in zip(ticks.items(), crops, strict=True):
+            st.session_state.setdefault(key, True)
+            with st.container(width=92, gap=None):
+                st.image(crop, width=92)
+                with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+                    st.checkbox("Include", key=key, label_visibility="collapsed")
+                    for icon, (tip, act) in (tools or {}).items():
+                        st.button(
+                            "",
+                            f"{icon} {row}",
+                            tip,
+                            act,
+                            (row,),
+                            type="tertiary",
+                            icon=f":material/{icon}:",
+                        )
+
+
+def show_strip(space: Workspace, rows: np.ndarray, places: int = 4) -> None:
+    """Crops side by side, as one picture."""
+    strip = Image.new("RGBA", (places * pictures.CROP_SIDE, pictures.CROP_SIDE))
+    for place, crop in enumerate(_crops(space, rows)):
+        strip.paste(Image.open(io.BytesIO(crop)), (place * pictures.CROP_SIDE, 0))
+    st.image(data_url(np.asarray(strip)), width="stretch")
+
+
+def _crops(space: Workspace, rows: np.ndarray) -> list[bytes]:
+    """Read an image at a time, since a JPEG is decoded whole."""
+    run, crops = space.run, {}
+    for row in np.sort(rows):
+        source = space.imagery.source(run.images[run.image[row]].name)
+        crops[row] = _crop(source, tuple(run.boxes_xyxy[row]), colours.NOVEL)
+    return [crops[row] for row in rows]
+
+
 def show_image(space: Workspace, index: int) -> None:
     scene = space.imagery.scene(space.run.images[index].name)
     st.image(_jpeg(pictures.detections(scene, space.run, space.decision, index)), width="stretch")
@@ -63,7 +104,7 @@ def viewable(space: Workspace) -> list[int]:
     return [index for index in order if space.run.images[index].name in space.imagery.files]
 
 
-@lru_cache(512)
+@lru_cache(2048)
 def _crop(source: Source, xyxy: tuple[float, ...], colour: str) -> bytes:
     return _jpeg(pictures.crop(read(source), Box(np.array(xyxy), colour)))
 

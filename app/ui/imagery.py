@@ -27,7 +27,7 @@ class Source:
     """One image as it is now: the key for whatever is remembered about it."""
 
     name: str
-    path: Path | None
+    path: Path
     modified: int
     bands: Bands | None
     window: Window | None
@@ -44,7 +44,7 @@ class Source:
 @dataclass(frozen=True, eq=False)
 class Imagery:
     title: str
-    files: dict[str, Path | None]  # By a name that is unique. None is the synthetic scene.
+    files: dict[str, Path]  # By a name that is unique.
     labels: dict[str, Labels] = field(default_factory=dict)
     stored_run: str | None = None  # The file in a model's folder that may hold its run on these.
     notes: Sequence[str] = ()
@@ -64,7 +64,7 @@ class Imagery:
 
     def source(self, name: str) -> Source:
         path = self.files[name]
-        modified = path.stat().st_mtime_ns if path and path.exists() else 0
+        modified = path.stat().st_mtime_ns if path.exists() else 0
         return Source(name, path, modified, self.bands, self.windows.get(name))
 
     def scene(self, name: str) -> Scene:
@@ -73,8 +73,6 @@ class Imagery:
 
 @lru_cache(64)
 def read(source: Source) -> Scene:
-    if source.path is None:
-        return synthetic.synthetic_scene()
     with source.naming_errors():
         scene = open_scene(source.path, source.bands)
     return Cropped(scene, source.window) if source.window else scene
@@ -88,7 +86,9 @@ def from_nwpu(stored_run: str | None) -> Imagery:
 
 
 def from_synthetic(stored_run: str | None) -> Imagery:
-    return Imagery("a synthetic scene", {synthetic.NAME: None}, stored_run=stored_run)
+    return Imagery(
+        "a synthetic scene", {synthetic.NAME: synthetic.synthetic_file()}, stored_run=stored_run
+    )
 
 
 def from_path(text: str, split: str | None, bands: Bands | None) -> Imagery:
@@ -113,7 +113,7 @@ def from_uploads(uploads: Sequence[UploadedFile]) -> Imagery:
     """Files are stored under numbers, so none can reach a path. Only a world file or a .prj,
     which hold nothing but numbers, is put beside the image of its name."""
     scratch = tempfile.TemporaryDirectory(prefix="hyrs-")
-    files: dict[str, Path | None] = {}
+    files: dict[str, Path] = {}
     named = [(Path(upload.name.lower()), upload) for upload in uploads]
     for number, (name, upload) in enumerate(named, start=1):
         if name.suffix in SUFFIXES:
@@ -127,7 +127,7 @@ def from_uploads(uploads: Sequence[UploadedFile]) -> Imagery:
 
 
 def _from_split(title: str, split: Split, stored_run: str | None) -> Imagery:
-    files: dict[str, Path | None] = {sample.name: sample.path for sample in split.samples}
+    files: dict[str, Path] = {sample.name: sample.path for sample in split.samples}
     labels = {sample.name: sample.labels for sample in split.samples}
     windows = {sample.name: sample.window for sample in split.samples}
     return Imagery(title, files, labels, stored_run, split.notes, windows)

@@ -1,7 +1,6 @@
 """The controls that choose imagery."""
 
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import streamlit as st
@@ -51,9 +50,11 @@ def with_pixels(space: Workspace) -> Workspace:
     return space if space.imagery.files else workspace.current(imagery=_stand_in())
 
 
-@cache
 def _stand_in() -> Imagery:
-    return sources.from_synthetic(SCENE_RUN)
+    if "stand-in" not in st.session_state:
+        st.session_state["stand-in"] = sources.from_synthetic(SCENE_RUN)
+    imagery: Imagery = st.session_state["stand-in"]
+    return imagery
 
 
 def _nwpu() -> None:

@@ -1,6 +1,6 @@
 """The run behind every page: stored with the model if it can be, else detected once per tab."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +10,13 @@ import streamlit as st
 import hyrs
 from hyrs.analysis.decide import Decision, Thresholds, decide
 from hyrs.analysis.metrics import measure
-from hyrs.analysis.run import Run, Runs, identified, join
+from hyrs.analysis.run import Run, Runs, identified, join, merge
 from hyrs.analysis.storage import load_runs
 from hyrs.data.formats import nwpu
 from hyrs.data.scales import describe_scales
 from hyrs.errors import HyrsError
 from hyrs.model.config import FULL
-from hyrs.paths import MODEL_CARD, VAL_RUN, model_dir
+from hyrs.paths import MODEL_CARD, SCENE_RUN, VAL_RUN, model_dir
 from ui import imagery as sources
 from ui import sidebar
 from ui.imagery import Imagery
@@ -93,7 +93,7 @@ def current(model: str | None = None, imagery: Imagery | None = None) -> Workspa
         imagery = _OWN_VAL
     memo, key = st.session_state["detected"], (folder, _stamp(folder), imagery)
     if key not in memo:
-        memo[key] = stored or _detect(folder, imagery)
+        memo[key] = _with_our_files(stored, imagery) if stored else _detect(folder, imagery)
     return Workspace(model, imagery, memo[key], variant, sidebar.thresholds())
 
 
@@ -101,6 +101,15 @@ def _stored(folder: Path, imagery: Imagery) -> Detected | None:
     if imagery.stored_run is None or not (path := folder / imagery.stored_run).exists():
         return None
     return Detected(_load_runs(path, path.stat().st_mtime_ns), "This run is stored with the model.")
+
+
+def _with_our_files(stored: Detected, imagery: Imagery) -> Detected:
+    """The synthetic scene is written on this computer, so its bytes may differ from the run's."""
+    if imagery.stored_run != SCENE_RUN:
+        return stored
+    (image,) = stored.runs[FULL].images
+    image = replace(image, fingerprint=imagery.scene(image.name).fingerprint)
+    return replace(stored, runs=merge([stored.runs], image))
 
 
 @lru_cache(4)

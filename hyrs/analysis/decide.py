@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hyrs.analysis.overlap import suppress
 from hyrs.analysis.run import Run
@@ -10,7 +11,7 @@ from hyrs.data.labels import BACKGROUND, UNKNOWN
 from hyrs.errors import HyrsError
 
 KNOWN_NMS = 0.5
-UNKNOWN_NMS = 0.35
+UNKNOWN_NMS = 0.45
 FAINT = 0.1  # Without HUL, a proposal whose class score is lower may be unknown.
 CONFIDENT = 0.3  # No unknown is reported on top of a known detection with this score.
 
@@ -18,7 +19,7 @@ CONFIDENT = 0.3  # No unknown is reported on top of a known detection with this 
 @dataclass(frozen=True)
 class Thresholds:
     radius: float = 0.4  # τρ: below it a proposal may be unknown, and from it up, known.
-    objectness: float = 0.25  # The least objectness of an unknown.
+    objectness: float = 0.5  # The least objectness of an unknown.
     score: float = 0.3  # The least class score of a known.
 
     def __post_init__(self) -> None:
@@ -50,9 +51,17 @@ def label_names(run: Run) -> np.ndarray:
 
 
 def unknown_score(run: Run) -> np.ndarray:
-    """Objectness, discounted by how familiar the proposal is (1 - Eq. 18, where HUL was used)."""
+    """Objectness, discounted by how familiar the proposal is (1 - Eq. 18, where HUL was used).
+
+    Made things come in groups, so one with a twin nearby ranks above one without.
+    """
     familiarity = run.radius if run.uses_radius else run.confidence
-    return np.asarray(run.objectness * np.cbrt(1 - familiarity / 1.2))
+    return _discounted(run.objectness, familiarity, run.repeats)
+
+
+def _discounted(objectness: ArrayLike, familiarity: ArrayLike, repeats: ArrayLike) -> np.ndarray:
+    company = np.sqrt(np.minimum(1, 0.2 + np.multiply(1.6, repeats)))
+    return np.asarray(np.multiply(objectness, company * np.cbrt(1 - np.divide(familiarity, 1.2))))
 
 
 def may_be_unknown(run: Run, thresholds: Thresholds) -> np.ndarray:
@@ -61,7 +70,7 @@ def may_be_unknown(run: Run, thresholds: Thresholds) -> np.ndarray:
 
 def pruned(run: Run, thresholds: Thresholds) -> Run:
     """Without the rows that score too low to be detected, or to suppress one that is."""
-    weakest_unknown = thresholds.objectness * np.cbrt(1 - 1 / 1.2)
+    weakest_unknown = _discounted(thresholds.objectness, 1, 0)
     matters = np.where(
         may_be_unknown(run, thresholds),
         unknown_score(run) >= weakest_unknown,

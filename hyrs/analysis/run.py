@@ -8,7 +8,7 @@ import numpy as np
 
 from hyrs.analysis.overlap import overlapping_pairs, pairs_between, share_inside
 from hyrs.data.georeference import Georeference
-from hyrs.data.labels import CROWD, Labels
+from hyrs.data.labels import BACKGROUND, CROWD, Labels
 
 NO_MATCH = -1
 MATCH_IOU = 0.5
@@ -41,6 +41,7 @@ class Run:
     scale: np.ndarray = field(metadata=_ROWS)  # The magnification that it was found at.
     # int8: what the backbone sees in the box. The ball keeps little that tells unknowns apart.
     appearance: np.ndarray = field(metadata=_ROWS)
+    repeats: np.ndarray = field(metadata=_ROWS)  # From 0 to 1: how like it a nearby object is.
     class_scores: np.ndarray = field(metadata=_ROWS)
     objectness: np.ndarray = field(metadata=_ROWS)
     radius: np.ndarray = field(metadata=_ROWS)  # Normalised (Eq. 17).
@@ -92,7 +93,8 @@ class Run:
     def with_labels(self, labels: Labels) -> "Run":
         """Match a run of one image to that image's labels."""
         (image,) = self.images
-        labels = labels.clipped(image.width, image.height).renamed(self.classes)
+        labels = labels.clipped(image.width, image.height).renamed([*self.classes, BACKGROUND])
+        labels = labels.where([name != BACKGROUND for name in labels.names])
         rows, found, overlap = pairs_between(self.boxes_xyxy, labels.boxes_xyxy, MATCH_IOU)
         for crowd in np.flatnonzero(labels.kinds == CROWD):  # Whatever lies in one is excused.
             inside = np.flatnonzero(share_inside(self.boxes_xyxy, labels.boxes_xyxy[crowd]) > 0.5)

@@ -15,7 +15,7 @@ from hyrs.errors import HyrsError
 from hyrs.paths import atomic
 
 FORMAT_VERSION = 1
-SHARED = ("image", "scale", "appearance")  # The other columns are each variant's own.
+SHARED = ("image", "scale", "appearance", "repeats")  # The other columns are each variant's own.
 
 
 def save_runs(runs: Runs, path: Path) -> None:

@@ -12,9 +12,10 @@ from hyrs.evaluation import record_results
 from hyrs.model.device import pick_device
 from hyrs.paths import ASSETS, MODEL_CARD, SCENE_RUN
 
-root = nwpu.installed_root() or sys.exit("Run `hyrs download nwpu`, or set HYRS_DATA.")
 folders = sorted(card.parent for card in ASSETS.glob(f"*/{MODEL_CARD}"))
-record_results(folders, read_split(root, "val").samples, pick_device())
+if "--scene-only" not in sys.argv:
+    root = nwpu.installed_root() or sys.exit("Run `hyrs download nwpu`, or set HYRS_DATA.")
+    record_results(folders, read_split(root, "val").samples, pick_device())
 for folder in folders:
     runs = Detector(folder).runs(synthetic_scene())
     save_runs(identified(runs, NAME), folder / SCENE_RUN)

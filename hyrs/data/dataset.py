@@ -21,6 +21,7 @@ class Sample:
     resolution: float | None = None  # Metres a pixel.
     bands: Bands | None = None
     window: Window | None = None  # The part of the file that it is, if not all.
+    scales: tuple[float, ...] = ()  # Those that the user searches it at, if they chose any.
 
     def open(self) -> Scene:
         scene = open_scene(self.path, self.bands)

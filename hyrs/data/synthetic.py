@@ -1,12 +1,14 @@
 """A drawn scene, for trying HyRS with no imagery at hand. No accuracy figure comes from it."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from hyrs.data.georeference import Georeference
 from hyrs.data.scene import ArrayScene, Scene
+from hyrs.paths import atomic, file_digest, home_dir
 
 NAME = "Synthetic scene"
 SIZE = (1008, 630)
@@ -54,9 +56,25 @@ def synthetic_scene() -> Scene:
     return ArrayScene(np.array(image), PLACE)
 
 
+def synthetic_file() -> Path:
+    """As a GeoTIFF in the data directory, where labels of it can refer to it."""
+    import rasterio
+
+    path = home_dir() / "imagery" / f"synthetic-{file_digest([Path(__file__)])[:8]}.tif"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        place = {"crs": PLACE.crs, "transform": rasterio.Affine(*PLACE.transform), "dtype": "uint8"}
+        with (
+            atomic(path) as scratch,
+            rasterio.open(scratch, "w", "GTiff", *SIZE, 3, **place) as file,
+        ):
+            file.write(np.moveaxis(synthetic_scene().pixels, -1, 0))
+    return path
+
+
 def _roads(canvas: Canvas) -> None:
-    canvas.box(820, 315, 380, 640, "#948b78")
-    canvas.box(615, 315, 30, 640, "#5c5e60")
+    canvas.box(820, 315, 380, 640, "#6d6a5e")
+    canvas.box(615, 315, 30, 640, "#55575a")
     canvas.box(300, 318, 610, 24, "#5c5e60")
     for x in range(10, 600, 28):
         canvas.box(x, 318, 12, 0.8, LINE)
@@ -64,15 +82,14 @@ def _roads(canvas: Canvas) -> None:
 
 def _track(canvas: Canvas) -> None:
     x, y = 300, 160
-    canvas.box(x, y, 330, 180, "#a35646", corner=89)
-    for lane in range(1, 7):
-        canvas.box(x, y, 330 - 5 * lane, 180 - 5 * lane, None, "#c08e80", 89 - 2.5 * lane)
-    canvas.box(x, y, 294, 144, TURF, corner=71)
-    canvas.box(x, y, 196, 112, "#557d45", LINE)
-    canvas.box(x, y, 0.8, 112, LINE)
-    canvas.box(x, y, 32, 32, None, LINE, 15.5)
-    for side in (-1, 1):
-        canvas.box(x + side * 83, y, 30, 64, None, LINE)
+    canvas.box(x, y, 250, 170, "#8a8877")
+    canvas.box(x, y, 220, 120, "#a35646", corner=59)
+    for lane in range(1, 5):
+        canvas.box(x, y, 220 - 5 * lane, 120 - 5 * lane, None, "#b47868", 59 - 2.5 * lane)
+    canvas.box(x, y, 194, 94, TURF, corner=46)
+    canvas.box(x, y, 130, 76, "#557d45", "#a9bd9c")
+    canvas.box(x, y, 0.6, 76, "#a9bd9c")
+    canvas.box(x, y, 22, 22, None, "#a9bd9c", 10.5)
 
 
 def _diamond(canvas: Canvas) -> None:
@@ -97,13 +114,12 @@ def _courts(canvas: Canvas) -> None:
 def _tank_farm(canvas: Canvas) -> None:
     for x in (700, 790, 880):
         for y in (75, 165, 255):
-            canvas.box(x, y, 88, 88, "#8b8472", "#b0a893")
+            canvas.box(x, y, 88, 88, None, "#4a4840")
             for step in range(8):
-                canvas.disc(x - step, y - step, 58, "#3d3c3a")
-            canvas.disc(x, y, 60, "#b9b8b2")
-            canvas.disc(x + 1, y + 1, 56, "#e3e2dd")
-            canvas.disc(x + 1, y + 1, 56, "#d5d5d0", None, (150, 300))
-            canvas.disc(x + 1, y + 1, 4, "#8f8f8a")
+                canvas.disc(x - step, y - step, 42, "#2a2b2b")
+            canvas.disc(x, y, 44, "#77756f")
+            canvas.disc(x, y, 39, "#3a3a38")
+            canvas.disc(x - 2, y - 2, 35, "#a9a9a4")
     for x, colour in zip(range(700, 900, 42), ("#a33b32", "#dcdcd6", "#35557f") * 2, strict=False):
         canvas.box(x - 3, 417, 18, 52, SHADOW, corner=2)
         canvas.box(x, 420, 18, 52, colour, corner=2)

@@ -1,10 +1,14 @@
 """A chart as plain arrays. plotly draws it in the app, and matplotlib for export."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+
+from hyrs.figures.colours import LABELLED
+
+MAX_RINGED = 100
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,14 @@ class Chart:
     def legend(self) -> list[Series]:
         named = [s for s in self.series if isinstance(s.colour, str) and s.mark != "guide"]
         return named if len(named) > 1 or self.is_layout else []
+
+    def ringing(self, ids: np.ndarray) -> "Chart":
+        """With these points marked, if they are few enough for that to show anything."""
+        if not (self.is_layout and 0 < len(ids) <= MAX_RINGED):
+            return self
+        hits = [(s, np.isin(s.ids, ids)) for s in self.series if s.ids is not None]
+        x, y = (np.concatenate([getattr(s, axis)[hit] for s, hit in hits] or [[]]) for axis in "xy")
+        return replace(self, series=[*self.series, Series("selected", x, y, LABELLED, size=10)])
 
     def table(self) -> pd.DataFrame:
         """The plotted numbers."""

@@ -1,7 +1,5 @@
 """The parts of a folium map: at true positions for georeferenced scenes, else in pixel space."""
 
-import base64
-import io
 from dataclasses import dataclass
 from html import escape
 
@@ -13,6 +11,7 @@ from PIL import Image, ImageColor, ImageDraw
 from hyrs.data.geo import feature_collection, to_web_mercator
 from hyrs.data.scene import Scene, Window
 from hyrs.figures import colours
+from hyrs.figures.canvas import data_url
 from hyrs.figures.pictures import Box
 from hyrs.figures.viewport import Bounds
 
@@ -72,17 +71,12 @@ def painted(picture: Image.Image, window: Window, boxes: list[Box]) -> Image.Ima
 
 
 def overlay(picture: Image.Image, scene: Scene, window: Window) -> Overlay:
-    x1, y1, x2, y2 = window
+    (x1, y1, x2, y2), pixels = window, np.asarray(picture)
     bounds = [[-float(y2), float(x1)], [-float(y1), float(x2)]]
     if scene.georeference:
         place, size = scene.georeference.moved(x1, y1), (x2 - x1, y2 - y1)
-        warped, bounds = to_web_mercator(np.asarray(picture), place, size)
-        picture = Image.fromarray(warped)
-    encoded = io.BytesIO()
-    picture.save(encoded, "WEBP", quality=85, method=0)
-    return Overlay(
-        f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}", bounds
-    )
+        pixels, bounds = to_web_mercator(pixels, place, size)
+    return Overlay(data_url(pixels), bounds)
 
 
 def shapes(rings: np.ndarray, table: pd.DataFrame, fill: float = 0.04) -> folium.GeoJson:

@@ -41,7 +41,7 @@ def bounds_of(rings: np.ndarray) -> Bounds:
 
 def around(run: Run, image: int, box_xyxy: np.ndarray) -> Bounds:
     """A box with its surroundings."""
-    margin = max(120, np.ptp(box_xyxy.reshape(2, 2), axis=0).max())
+    margin = max(120, 0.1 * np.ptp(box_xyxy.reshape(2, 2), axis=0).max())
     wider = box_xyxy + margin * np.array([[-1, -1, 1, 1]])
     return bounds_of(box_rings(wider, run.images[image].georeference))
 

@@ -25,6 +25,11 @@ def shift(boxes_xyxy: Tensor, deltas: Tensor) -> Tensor:
     return around(centres(boxes_xyxy) + deltas[..., :2] * size, size * growth)
 
 
+def inside_any(points_xy: Tensor, boxes_xyxy: Tensor) -> Tensor:
+    offsets = (points_xy[:, None] - centres(boxes_xyxy)).abs()
+    return (offsets < sides(boxes_xyxy) / 2).all(dim=2).any(dim=1)
+
+
 def paired_iou(first: Tensor, second: Tensor) -> Tensor:
     overlap = torch.minimum(first[:, 2:], second[:, 2:]) - torch.maximum(
         first[:, :2], second[:, :2]

@@ -59,6 +59,7 @@ class ModelConfig:
     towers: tuple[
         tuple[str, ...], ...
     ] = ()  # The proposer's: the first task's, then each lesson's.
+    lessons: int = 0  # How many times it was taught or incremented, in the fast recipe.
     resolution: float | None = None  # Metres a pixel of the training images, where that is known.
     training: dict[str, Any] = field(default_factory=dict)  # Settings, for the record.
 
@@ -82,6 +83,7 @@ def read_config(folder: Path) -> ModelConfig:
             card["random_boxes"],
             tuple(card["new_classes"]),
             tuple(map(tuple, card["towers"])),
+            card["lessons"],
             card["resolution"],
             card["training"],
         )

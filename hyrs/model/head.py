@@ -91,7 +91,7 @@ class Head(nn.Module):
         self.readouts = nn.ModuleList(
             HyperbolicReadout(len(model.classes), config, variant) for _ in range(config.stages)
         )
-        self.adapter = Adapter(config.width) if len(model.towers) > 1 else None
+        self.adapter = Adapter(config.width) if model.lessons else None
         self.memory = ClassMemory(len(model.classes), config.embedding)
 
     def forward(

@@ -1,6 +1,7 @@
 """A whole model: one backbone, one source of proposals, and a head for each variant."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -71,13 +72,14 @@ class Network(nn.Module):
         return sample_boxes(maps, boxes_xyxy, 0.75).mean(dim=1)
 
     def grown(self, taught: tuple[str, ...], variants: tuple[str, ...]) -> "Network":
-        """A copy with untrained outputs for these classes. Every variant starts as the full head."""
+        """A copy with untrained outputs for these classes. Each variant starts as the full head."""
         old = self.config
         new = tuple(name for name in taught if name not in old.classes)
-        towers = (*old.towers, taught) if self.proposer else ()
+        towers = (*old.towers, taught) if self.proposer and taught else old.towers
         config = replace(
             old, classes=old.classes + new, new_classes=new, towers=towers, variants=variants
         )
+        config = replace(config, lessons=old.lessons + bool(self.proposer))
         grown, learned = Network(config).to(self.device), self.state_dict()
         for name, tensor in grown.state_dict().items():
             name = re.sub(r"^heads\.[^.]+", f"heads.{FULL}", name)
@@ -94,16 +96,18 @@ def as_maps(features: Tensor) -> FeatureMaps:
     return {STRIDE: features[None].permute(0, 3, 1, 2)}
 
 
-def save_network(network: Network, folder: Path) -> None:
-    """Matrices are stored in float16. The card goes last, so a folder with one is complete."""
-    folder.mkdir(parents=True, exist_ok=True)
-    tensors = {
-        name: (tensor.half() if tensor.ndim > 1 else tensor).contiguous()
-        for name, tensor in network.state_dict().items()
-    }
-    with atomic(folder / WEIGHTS) as scratch:
-        save_file(tensors, scratch)
+def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
+    """Matrices are stored in float16."""
+    stored = {name: (t.half() if t.ndim > 1 else t).contiguous() for name, t in tensors.items()}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic(path) as scratch:
+        save_file(stored, scratch)
         scratch.chmod(0o644)  # safetensors writes files that only their owner can read.
+
+
+def save_network(network: Network, folder: Path) -> None:
+    """The card goes last, so a folder with one is complete."""
+    save_tensors(network.state_dict(), folder / WEIGHTS)
     with atomic(folder / MODEL_CARD) as scratch:
         scratch.write_text(network.config.to_json(), encoding="utf-8")
 

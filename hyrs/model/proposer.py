@@ -14,15 +14,18 @@ from hyrs.model.config import ModelConfig
 
 ANCHOR = 4 * STRIDE  # The side of the box that a cell predicts at first.
 PRIOR_LOGIT = -4.6  # Scores start at 0.01.
-MIN_SCORE = 0.07  # A score and not a quota, so that no proposal depends on the rest of a scene.
+PITCH = STRIDE // 2  # A cell answers for 2 x 2 points, so that small objects can lie side by side.
+# Scores and not quotas, so that no proposal depends on the rest of a scene.
+MIN_CLASS_SCORE = 0.05
+MIN_OBJECTNESS = 0.16
 
 
 @dataclass(frozen=True)
 class Dense:
-    """One tower's output for each cell."""
+    """One tower's output for each point."""
 
-    boxes_xyxy: Tensor  # [batch, cells, 4]
-    logits: Tensor  # [batch, cells, classes], or [batch, cells, 2]: centredness and objectness.
+    boxes_xyxy: Tensor  # [batch, points, 4]
+    logits: Tensor  # [batch, points, classes], or [batch, points, 2]: centredness and objectness.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,12 @@ class Proposals:
     def where(self, keep: Tensor) -> "Proposals":
         scores = (None if s is None else s[keep] for s in (self.class_scores, self.objectness))
         return Proposals(self.boxes_xyxy[keep], self.origins_xy[keep], *scores)
+
+    def best(self, count: int) -> "Proposals":
+        """Those most like a known class first, then those most like an object."""
+        assert self.class_scores is not None and self.objectness is not None
+        merit = torch.maximum(3 * self.class_scores.amax(dim=1), self.objectness)
+        return self.where(merit.argsort(descending=True, stable=True)[:count])
 
 
 class Tower(nn.Module):
@@ -50,22 +59,25 @@ class Tower(nn.Module):
             for dilation in (1, 2, 4, 1)
         )
         self.norm = nn.BatchNorm2d(width)
-        self.box = nn.Linear(width, 4)
-        self.score = nn.Linear(width, outputs)
+        self.box = nn.Linear(width, 4 * 4)
+        self.score = nn.Linear(width, 4 * outputs)
         nn.init.zeros_(self.box.weight)
         nn.init.zeros_(self.box.bias)
         nn.init.constant_(self.score.bias, PRIOR_LOGIT)
 
     def forward(self, features: Tensor) -> Dense:
         """From [batch, rows, columns, channels]."""
-        points = cell_centres(*features.shape[1:3]).to(features.device)
+        points = cell_points(*features.shape[1:3]).to(features.device)
         anchors = around(points, torch.full_like(points, ANCHOR))
         hidden = self.reduce(features).permute(0, 3, 1, 2)
         for block in self.blocks:
             hidden = hidden + block(hidden)
-        cells = F.relu(self.norm(hidden)).permute(0, 2, 3, 1).flatten(1, 2)
-        deltas = self.box(cells).float() * anchors.new_tensor([0.25, 0.25, 1, 1])
-        return Dense(shift(anchors, deltas), self.score(cells).float())
+        cells = F.relu(self.norm(hidden)).permute(0, 2, 3, 1)
+        deltas, logits = (
+            layer(cells).float().unflatten(3, (2, 2, -1)).transpose(2, 3).flatten(1, 4)
+            for layer in (self.box, self.score)
+        )
+        return Dense(shift(anchors, deltas * anchors.new_tensor([0.25, 0.25, 1, 1])), logits)
 
 
 class Proposer(nn.Module):
@@ -85,14 +97,38 @@ class Proposer(nn.Module):
         )
 
     @torch.no_grad()
+    def objects(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The class-agnostic boxes of one image, and their objectness."""
+        boxes, objectness = self._anything(features)
+        points = _peaks(boxes, objectness, MIN_OBJECTNESS, features.shape[0])
+        return boxes[points], objectness[points]
+
+    @torch.no_grad()
+    def newest(self, features: Tensor, least: float) -> tuple[Tensor, Tensor, Tensor]:
+        """The boxes, scores and classes that the latest tower finds in one image."""
+        dense = self.known[-1](features[None, ..., :APPEARANCE])
+        boxes, (scores, outputs) = dense.boxes_xyxy[0], dense.logits[0].sigmoid().max(dim=1)
+        points = _peaks(boxes, scores, least, features.shape[0])
+        points = points[nms(boxes[points], scores[points], 0.3)]
+        return (
+            boxes[points],
+            scores[points],
+            outputs.new_tensor(self.class_ids[-1])[outputs[points]],
+        )
+
+    def _anything(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        first, second = self.agnostic(features[None])
+        objectness = F.logsigmoid(torch.cat([first.logits[0], second.logits[0]], 1)).mean(1).exp()
+        return (first.boxes_xyxy[0] + second.boxes_xyxy[0]) / 2, objectness
+
+    @torch.no_grad()
     def propose(self, features: Tensor) -> Proposals:
         """The boxes of one image's features, [rows, columns, channels]."""
         known = [tower(features[None, ..., :APPEARANCE]) for tower in self.known]
-        first, second = self.agnostic(features[None])
-        objectness = F.logsigmoid(torch.cat([first.logits[0], second.logits[0]], 1)).mean(1).exp()
-        sources = [(dense.boxes_xyxy[0], dense.logits[0].amax(dim=1).sigmoid()) for dense in known]
-        sources.append(((first.boxes_xyxy[0] + second.boxes_xyxy[0]) / 2, objectness))
-        peaks = [_peaks(*source) for source in sources]
+        anything, objectness = self._anything(features)
+        sources = [(d.boxes_xyxy[0], d.logits[0].amax(1).sigmoid(), MIN_CLASS_SCORE) for d in known]
+        sources.append((anything, objectness, MIN_OBJECTNESS))
+        peaks = [_peaks(*source, features.shape[0]) for source in sources]
         boxes = torch.cat([source[0][cells] for source, cells in zip(sources, peaks, strict=True)])
         cells = torch.cat(peaks)
         class_scores = boxes.new_zeros(len(boxes), self.classes)
@@ -101,16 +137,18 @@ class Proposer(nn.Module):
             agreement = paired_iou(boxes, dense.boxes_xyxy[0, cells])[:, None] ** 2
             scores = agreement * dense.logits[0, cells].sigmoid()
             class_scores[:, ids] = class_scores[:, ids].maximum(scores)
-        origins = cell_centres(*features.shape[:2]).to(cells.device)[cells]
+        origins = cell_points(*features.shape[:2]).to(cells.device)[cells]
         return Proposals(boxes, origins, class_scores, objectness[cells])
 
 
-def cell_centres(rows: int, columns: int) -> Tensor:
-    """[rows * columns, 2] as x, y in pixels."""
-    yx = torch.cartesian_prod(torch.arange(rows), torch.arange(columns))
-    return (yx.flip(1) + 0.5) * STRIDE
+def cell_points(rows: int, columns: int) -> Tensor:
+    """[2 * rows * 2 * columns, 2] as x, y in pixels."""
+    yx = torch.cartesian_prod(torch.arange(2 * rows), torch.arange(2 * columns))
+    return (yx.flip(1) + 0.5) * PITCH
 
 
-def _peaks(boxes_xyxy: Tensor, scores: Tensor) -> Tensor:
-    cells = (scores > MIN_SCORE).nonzero()[:, 0]
-    return cells[nms(boxes_xyxy[cells], scores[cells], 0.6)]
+def _peaks(boxes_xyxy: Tensor, scores: Tensor, least: float, rows: int) -> Tensor:
+    """NMS takes the square of its boxes, so those well below a neighbour are left out first."""
+    nearby = F.max_pool2d(scores.view(1, 2 * rows, -1), 3, 1, 1).flatten()
+    points = ((scores > least) & (scores > 0.9 * nearby)).nonzero()[:, 0]
+    return points[nms(boxes_xyxy[points], scores[points], 0.5)]

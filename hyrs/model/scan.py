@@ -54,7 +54,7 @@ def scan(
 ) -> Runs:
     """The region's proposals, in the scene's own pixels. Networks may share a `memo`."""
     image, pitch = RunImage("", *scene.size), _pitch(scene, region.scale)
-    parts, memo = [no_runs(network.config, variants, image)], {} if memo is None else memo
+    parts, memo = [no_runs(network, variants, image)], {} if memo is None else memo
     for done, block in enumerate(region.blocks):
         _forget(memo, region.blocks[done:])
         box, span = pitch * block.extent, np.subtract(block.extent[2:], block.extent[:2])

@@ -10,13 +10,15 @@ from torch import Tensor
 
 from hyrs.data.tiling import STRIDE
 from hyrs.model.backbone import APPEARANCE
-from hyrs.model.boxes import centres, paired_iou, sides
-from hyrs.model.proposer import Dense, Proposer, cell_centres
+from hyrs.model.boxes import centres, inside_any, paired_iou, sides
+from hyrs.model.proposer import PITCH, Dense, Proposer, cell_points
+from hyrs.training import ranks
 from hyrs.training.features import CachedView, drop_channels
 from hyrs.training.losses import quality_focal_loss, regression_loss
 from hyrs.training.sampling import BalancedSampler
-from hyrs.training.views import IGNORED
+from hyrs.training.views import FOUND, IGNORED, LIKELY, NO_CLASS, REJECTED
 
+BACKGROUND_WEIGHT = 0.5
 CORE = 0.6  # The central share of a box whose cells are positive.
 
 
@@ -28,26 +30,33 @@ class CellTargets:
     classes: Tensor
     offset: Tensor  # From the object's centre: 0 there, 1 on its edge.
     weight: Tensor  # Above 0 on positive cells; the lower, the more of them an object has.
-    counted: Tensor  # False in an ignored area, which is not background.
+    ignored: Tensor  # In an area that is not background to any tower.
+    likely: Tensor  # On what may be an object, though of no known class.
 
 
 def assign_cells(points: Tensor, boxes_xyxy: Tensor, classes: Tensor) -> CellTargets:
-    areas = boxes_xyxy[classes == IGNORED]
-    counted = ((points[:, None] - centres(areas)).abs() > sides(areas) / 2).any(dim=2).all(dim=1)
-    boxes_xyxy, classes = boxes_xyxy[classes != IGNORED], classes[classes != IGNORED]
+    ignored, likely, rejected = (
+        inside_any(points, boxes_xyxy[classes == kind]) for kind in (IGNORED, LIKELY, REJECTED)
+    )
+    is_object = (classes >= NO_CLASS) | (classes == FOUND)
+    near = (boxes_xyxy[:, :2] < points[-1] + STRIDE) & (boxes_xyxy[:, 2:] > points[0] - STRIDE)
+    boxes_xyxy, classes = (column[is_object & near.all(dim=1)] for column in (boxes_xyxy, classes))
+    ignored &= ~rejected
     if len(classes) == 0:
         nowhere = torch.full((len(points),), 9.0)
-        return CellTargets(points.repeat(1, 2), nowhere.long() * 0, nowhere, nowhere * 0, counted)
+        return CellTargets(
+            points.repeat(1, 2), nowhere.long() * 0, nowhere, nowhere * 0, ignored, likely
+        )
     # However small an object is, its core reaches the nearest cell's centre.
-    half = (sides(boxes_xyxy) / 2).clamp_min(0.51 * STRIDE / CORE)
+    half = (sides(boxes_xyxy) / 2).clamp_min(0.51 * PITCH / CORE)
     offsets = ((points[:, None] - centres(boxes_xyxy)).abs() / half).amax(dim=2)  # [cells, boxes]
     in_core_by_area = torch.where(offsets < CORE, -1 / half.prod(dim=1).sqrt(), 0)
     nearest = (offsets + 40 * in_core_by_area).argmin(dim=1)  # A small box wins inside a large one.
     offset = offsets.gather(1, nearest[:, None])[:, 0]
-    core_cells = (2 * CORE * half / STRIDE).prod(dim=1)
+    core_cells = (2 * CORE * half / PITCH).prod(dim=1)
     weight = (offset < CORE) * core_cells[nearest].rsqrt()
     return CellTargets(
-        boxes_xyxy[nearest], classes[nearest], offset, weight, counted | (offset < 1)
+        boxes_xyxy[nearest], classes[nearest], offset, weight, ignored & (offset > 1), likely
     )
 
 
@@ -62,7 +71,9 @@ class Crops:
     device: torch.device
 
     def draw(self, rng: np.random.Generator) -> tuple[Tensor, CellTargets]:
-        crops = [self._one(index % 2 == 0, rng) for index in range(self.batch)]
+        count = ranks.share(self.batch)
+        first = count * ranks.rank()
+        crops = [self._one(index % 2 == 0, rng) for index in range(first, first + count)]
         features = torch.stack([features for features, _ in crops]).to(self.device)
         fields = zip(*(vars(targets).values() for _, targets in crops), strict=True)
         targets = CellTargets(*(torch.stack(field).to(self.device) for field in fields))
@@ -70,10 +81,10 @@ class Crops:
 
     def _one(self, on_object: bool, rng: np.random.Generator) -> tuple[Tensor, CellTargets]:
         index, box = self.sampler.draw(on_object, rng)
-        features, boxes, _ = self.views[index].crop(self.side, box, rng)
+        features, boxes = self.views[index].crop(self.side, box, rng)
         missing_rows, missing_columns = (self.side - cells for cells in features.shape[:2])
         features = F.pad(features, (0, 0, 0, missing_columns, 0, missing_rows))
-        points = cell_centres(self.side, self.side)
+        points = cell_points(self.side, self.side)
         return features, assign_cells(points, boxes, self.views[index].classes)
 
 
@@ -95,7 +106,7 @@ def _known_loss(proposer: Proposer, features: Tensor, targets: CellTargets) -> T
     boxes, truth = tower.boxes_xyxy[positive], targets.boxes_xyxy[positive]
     weight = targets.weight[positive]
     quality = torch.zeros_like(tower.logits)
-    scale = torch.ones_like(quality) * targets.counted[..., None]
+    scale = torch.full_like(quality, BACKGROUND_WEIGHT) * ~targets.ignored[..., None]
     where = is_class & positive[..., None]
     quality[where], scale[where] = paired_iou(boxes.detach(), truth), weight
     scores = (scale * quality_focal_loss(tower.logits, quality)).sum()
@@ -113,7 +124,8 @@ def _agnostic_loss(tower: Dense, targets: CellTargets) -> Tensor:
     by_size = sides(targets.boxes_xyxy[near]).prod(dim=1).rsqrt()
     centred = F.binary_cross_entropy_with_logits(centredness[near], closeness, reduction="none")
 
-    scale = torch.where(positive, targets.weight, ((targets.offset > 1) & targets.counted).float())
+    background = (targets.offset > 1) & ~targets.ignored & ~targets.likely
+    scale = torch.where(positive, targets.weight, BACKGROUND_WEIGHT * background)
     scores = scale * quality_focal_loss(objectness, positive.float())
     total = (scores.sum() + (weight * boxes).sum()) / weight.sum().clamp_min(4)
     return total + 2 * (by_size * centred).sum() / by_size.sum().clamp_min(1e-6)

@@ -15,35 +15,36 @@ from hyrs.training.features import CachedView, drop_channels
 from hyrs.training.objective import Example
 from hyrs.training.recipes import Recipe
 from hyrs.training.sampling import BalancedSampler
-from hyrs.training.views import read_view, render
+from hyrs.training.views import FOUND, LIKELY, NO_CLASS, read_view, render
 
 Draw = Callable[[np.random.Generator], Example]
+MAX_PROPOSALS = 112
 MAX_JITTERED = 64
 
 
-def from_proposer(network: Network, views: Sequence[CachedView], recipe: Recipe) -> Draw:
+def from_proposer(
+    network: Network, views: Sequence[CachedView], sampler: BalancedSampler, recipe: Recipe
+) -> Draw:
     """The trained proposer's boxes, with jittered true boxes and a few random ones."""
     device = network.device
-    sampler = BalancedSampler((view.classes.tolist() for view in views), network.config)
 
     @cache
     def mined(index: int) -> Proposals:
         view = views[index]
-        return network.propose(as_maps(view.features().to(device)), view.size)
+        return network.propose(as_maps(view.features().to(device)), view.size).best(MAX_PROPOSALS)
 
     def draw(rng: np.random.Generator) -> Example:
         index, _ = sampler.draw(rng.random() < 0.5, rng)
-        view, proposals = views[index], mined(index)
+        view, proposals = views[index].where(views[index].classes != LIKELY), mined(index)
         assert proposals.objectness is not None
-        extra = torch.cat([_jitter(view), random_boxes(recipe.random_boxes, view.size)])
-        features = view.features().to(device)
+        extra = torch.cat([jittered(view, 0.14), random_boxes(recipe.random_boxes, view.size)])
         return Example(
-            as_maps(drop_channels(features)),
+            as_maps(drop_channels(view.features().to(device))),
             view.size,
             torch.cat([proposals.boxes_xyxy, extra.to(device)]),
             torch.cat([proposals.objectness, torch.zeros(len(extra), device=device)]),
             view.boxes_xyxy.to(device),
-            view.classes.to(device),
+            view.classes.where(view.classes != FOUND, NO_CLASS).to(device),
         )
 
     return draw
@@ -69,8 +70,8 @@ def from_random_boxes(network: Network, samples: Sequence[Sample], recipe: Recip
     return draw
 
 
-def _jitter(view: CachedView) -> Tensor:
+def jittered(view: CachedView, spread: float) -> Tensor:
     """The proposer fits its training images too well to show the head its mistakes on new ones."""
     boxes = view.boxes_xyxy.repeat_interleave(torch.where(view.classes < 0, 1, 8), dim=0)
     boxes = boxes[torch.randperm(len(boxes))[:MAX_JITTERED]]
-    return shift(boxes, torch.randn_like(boxes) * torch.tensor([0.14, 0.14, 0.28, 0.28]))
+    return shift(boxes, torch.randn_like(boxes) * spread * torch.tensor([1, 1, 2, 2]))

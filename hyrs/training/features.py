@@ -4,7 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, product, zip_longest
 from pathlib import Path
 
@@ -18,10 +18,10 @@ from hyrs import cache
 from hyrs.data.dataset import Sample
 from hyrs.data.tiling import STRIDE
 from hyrs.model.backbone import APPEARANCE, Backbone
-from hyrs.model.boxes import centres
+from hyrs.model.boxes import centres, inside_any
 from hyrs.model.device import autocast
 from hyrs.paths import atomic, cache_dir
-from hyrs.training.views import View, ViewSpec, read_view, render
+from hyrs.training.views import IGNORED, View, ViewSpec, read_view, render
 
 LEVELS = 16  # int8 steps per standard deviation, which covers eight of them either way.
 CHANNEL_DROPOUT = 0.15
@@ -34,26 +34,33 @@ class CachedView:
     size: tuple[int, int]  # Width and height in pixels.
     boxes_xyxy: Tensor
     classes: Tensor
+    matrix: np.ndarray
+    source: str
+    spec: int
+
+    def where(self, keep: Tensor) -> "CachedView":
+        return replace(self, boxes_xyxy=self.boxes_xyxy[keep], classes=self.classes[keep])
+
+    def with_boxes(self, boxes_xyxy: Tensor, classes: Tensor) -> "CachedView":
+        both = torch.cat([self.boxes_xyxy, boxes_xyxy])
+        return replace(self, boxes_xyxy=both, classes=torch.cat([self.classes, classes]))
+
+    def ignores(self, boxes_xyxy: Tensor) -> Tensor:
+        return inside_any(centres(boxes_xyxy), self.boxes_xyxy[self.classes == IGNORED])
 
     def features(self, rows: slice = slice(None), columns: slice = slice(None)) -> Tensor:
         return _expand(np.load(self.path, mmap_mode="c")[rows, columns])
 
-    def crop(
-        self, side: int, box: int | None, rng: np.random.Generator
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """At most `side` cells each way, around a box or anywhere. Returns the features, the
-        view's boxes as they lie in them, and what was subtracted from those."""
+    def crop(self, side: int, box: int | None, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """At most `side` cells each way, around a box or anywhere. Returns the features, and the
+        view's boxes as they lie in them."""
         cells = np.ceil(np.array(self.size) / STRIDE)
         on_box = None if box is None else centres(self.boxes_xyxy[box]).numpy() / STRIDE
         focus = rng.uniform(0, cells) if on_box is None else on_box
         corner = (focus - side * rng.uniform(0.2, 0.8, 2)).clip(0, np.maximum(cells - side, 0))
         x, y = corner.astype(int).tolist()
-        offset = STRIDE * torch.tensor([x, y, x, y])
-        return (
-            self.features(slice(y, y + side), slice(x, x + side)),
-            self.boxes_xyxy - offset,
-            offset,
-        )
+        boxes = self.boxes_xyxy - STRIDE * torch.tensor([x, y, x, y])
+        return self.features(slice(y, y + side), slice(x, x + side)), boxes
 
 
 def drop_channels(features: Tensor) -> Tensor:
@@ -70,7 +77,11 @@ def cache_views(backbone: Backbone, rendered: Iterable[View]) -> list[CachedView
         path = _store(backbone, view)
         height, width = view.pixels.shape[:2]
         boxes, view_classes = torch.from_numpy(view.boxes_xyxy), torch.from_numpy(view.classes)
-        views.append(CachedView(path, (width, height), boxes, view_classes))
+        views.append(
+            CachedView(
+                path, (width, height), boxes, view_classes, view.matrix, view.source, view.spec
+            )
+        )
         spent += path.stat().st_size
         paths.add(path)
         cache.account_for(path, keep=paths)
@@ -78,15 +89,6 @@ def cache_views(backbone: Backbone, rendered: Iterable[View]) -> list[CachedView
             tqdm.write(f"The feature cache is full: training on the first {len(views)} views.")
             break
     return views
-
-
-def image_features(backbone: Backbone, pixels: np.ndarray) -> Tensor:
-    """An image's features, from the cache if an earlier task left them there."""
-    try:
-        return _expand(np.load(_path(backbone, pixels))).to(backbone.mean.device)
-    except UNREADABLE:
-        features: Tensor = backbone(pixels)
-        return features
 
 
 def _expand(stored: np.ndarray) -> Tensor:
@@ -103,8 +105,8 @@ def render_in_rounds(
         spec, source = specs[number], read_view(sample, classes)
         rng = np.random.default_rng([seed, zlib.crc32(sample.name.encode()), number])
         area = source.pixels[..., 0].size * spec.scale[0] ** 2
-        for _ in range(max(1, int(area // spec.max_side**2))):  # Large scenes give several crops.
-            yield render(source, spec, rng)
+        for _ in range(1 if spec.once else max(1, int(area // spec.max_side**2))):
+            yield replace(render(source, spec, rng), spec=number)
 
 
 def _by_turns(samples: Sequence[Sample], classes: Sequence[str]) -> list[Sample]:

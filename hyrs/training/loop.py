@@ -16,6 +16,7 @@ from tqdm import trange
 
 from hyrs.model.device import autocast
 from hyrs.paths import atomic
+from hyrs.training import ranks
 
 CHECKPOINT_SECONDS = 30
 
@@ -39,18 +40,23 @@ def fit(
     module: nn.Module,
     batch_loss: Callable[[np.random.Generator], Tensor],
     schedule: Schedule,
-    checkpoint: Path,
     seed: int,
+    checkpoint: Path | None = None,
+    on_step: Callable[[], object] = lambda: None,
 ) -> None:
     """Train `module` in place, going on from `checkpoint` if it exists."""
     parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(parameters, weight_decay=schedule.weight_decay, fused=True)
-    start = _restore(checkpoint, module, optimiser)
+    start = _restore(checkpoint, module, optimiser) if checkpoint else 0
     module.train()
+    batch_loss, rank = ranks.averaged(module, batch_loss), ranks.rank()
+    checkpoint = None if rank else checkpoint
     saved = time.monotonic()
-    steps = trange(start, schedule.steps, desc=checkpoint.stem, initial=start, total=schedule.steps)
+    title, total = checkpoint and checkpoint.stem, schedule.steps
+    shown = {"desc": title, "initial": start, "total": total} if checkpoint else {"disable": True}
+    steps = trange(start, total, **shown)
     for step in steps:
-        rng = np.random.default_rng([seed, step])
+        rng = np.random.default_rng([seed, step, rank])
         torch.manual_seed(rng.integers(2**32))
         with autocast(parameters[0].device):
             loss = batch_loss(rng)
@@ -60,7 +66,8 @@ def fit(
         optimiser.param_groups[0]["lr"] = schedule.rate(step)
         optimiser.step()
         steps.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
-        if step + 1 == schedule.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+        on_step()
+        if checkpoint and (step + 1 == total or time.monotonic() - saved > CHECKPOINT_SECONDS):
             _save(checkpoint, module, optimiser, step + 1)
             saved = time.monotonic()
     module.eval()

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchvision.ops import box_iou
 
-from hyrs.model.boxes import centres, sides
+from hyrs.model.boxes import centres, inside_any
 from hyrs.model.dynamic import FeatureMaps
 from hyrs.model.head import Head, HeadOutput
 from hyrs.training import losses
@@ -66,7 +66,7 @@ class Roles:
 def head_loss(
     head: Head, examples: Sequence[Example], objective: Objective, incremental: bool
 ) -> Tensor:
-    """The mean of every stage's loss. The last stage's known embeddings then join the memory."""
+    """The mean of every stage's loss."""
     by_image = [head(example.maps, example.proposals_xyxy) for example in examples]
     stage_losses = []
     with torch.autocast(examples[0].prior.device.type, enabled=False):
@@ -74,16 +74,22 @@ def head_loss(
             output = _concatenate(outputs)
             roles = _concatenate(list(map(assign_roles, outputs, examples)))
             stage_losses.append(base_loss(output, roles, head, objective))
-        known = roles.classes != NO_CLASS
-        tangents, classes = output.tangent[known], roles.classes[known]
         loss = torch.stack(stage_losses).mean()
-        if incremental and head.variant.hml:  # Eq. 26
-            temperatures = objective.tau_m, objective.tau_h
-            stored, c = head.memory.contents(), head.config.curvature
-            hml = losses.hml_loss(tangents, classes, *stored, c, *temperatures)
-            loss = loss + objective.lambda_hml * hml
+        return loss + remember(head, output, roles, objective, incremental)
+
+
+def remember(
+    head: Head, output: HeadOutput, roles: Roles, objective: Objective, incremental: bool
+) -> Tensor:
+    """Eq. 26's term, where it applies. The known embeddings then join the memory."""
+    known = roles.classes != NO_CLASS
+    tangents, classes = output.tangent[known], roles.classes[known]
+    loss = tangents.new_zeros(())
+    if incremental and head.variant.hml:
+        stored, c = head.memory.contents(), head.config.curvature
+        loss = losses.hml_loss(tangents, classes, *stored, c, objective.tau_m, objective.tau_h)
     head.memory.push(tangents, classes)
-    return loss
+    return objective.lambda_hml * loss
 
 
 def base_loss(output: HeadOutput, roles: Roles, head: Head, objective: Objective) -> Tensor:
@@ -116,10 +122,7 @@ def base_loss(output: HeadOutput, roles: Roles, head: Head, objective: Objective
 @torch.no_grad()
 def assign_roles(output: HeadOutput, example: Example) -> Roles:
     real = example.classes != IGNORED
-    areas = example.truth_xyxy[~real]
-    ignored = ((centres(output.boxes_xyxy)[:, None] - centres(areas)).abs() < sides(areas) / 2).all(
-        2
-    )
+    ignored = inside_any(centres(output.boxes_xyxy), example.truth_xyxy[~real])
     example = replace(example, truth_xyxy=example.truth_xyxy[real], classes=example.classes[real])
     # A pasted shape's class is -1, which picks the objectness column.
     logits = torch.cat([output.class_logits, output.objectness_logit[:, None]], dim=1)
@@ -129,11 +132,11 @@ def assign_roles(output: HeadOutput, example: Example) -> Roles:
     classes[foreground] = example.classes[matches[foreground]]
 
     overlap, nearest = F.pad(box_iou(output.boxes_xyxy, example.truth_xyxy), (0, 1)).max(dim=1)
-    free = ~foreground & (overlap < NO_OVERLAP) & ~ignored.any(dim=1)
+    free = ~foreground & (overlap < NO_OVERLAP) & ~ignored
     promise = free * example.prior * output.objectness_logit.sigmoid()
     candidate = torch.zeros_like(free)
     candidate[promise.topk(min(CANDIDATES, int((promise > 0).sum()))).indices] = True
-    background = ~foreground & ~candidate & (overlap < GOOD_FIT) & ~ignored.any(dim=1)
+    background = ~foreground & ~candidate & (overlap < GOOD_FIT) & ~ignored
     corrected = foreground | (overlap > NEAR_MISS)
     truth = example.truth_xyxy[torch.where(foreground, matches, nearest)[corrected]]
     return Roles(classes, foreground, background, candidate, corrected, truth)

@@ -14,6 +14,7 @@ from hyrs.errors import HyrsError
 from hyrs.model.config import BEFORE, FULL, read_config
 from hyrs.model.network import Network, load_network
 from hyrs.paths import MODEL_CARD
+from hyrs.training.bank import Bank
 from hyrs.training.recipes import FAST, Recipe
 from hyrs.training.replay import task_samples
 from hyrs.training.task import Task, train_task
@@ -43,6 +44,8 @@ def train_protocol(
         parent = load_network(folders[-1], device) if folders else None
         task = _task(protocol.name, samples, classes, parent, options)
         if not (folder / MODEL_CARD).exists():
+            if parent and parent.proposer:
+                task = replace(task, bank=Bank.load(folders[-1], device))
             tqdm.write(f"Task {number}: {', '.join(classes)} ({len(task.samples)} images)")
             train_task(task, folder, device)
         elif read_config(folder).training.get("fingerprint") != task.fingerprint:

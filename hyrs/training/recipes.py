@@ -45,11 +45,15 @@ FAST = Recipe(
         ViewSpec((0.7, 0.9), augment=True, shapes_per_megapixel=16),
         ViewSpec((0.5, 0.7), augment=True, shapes_per_megapixel=16),
         ViewSpec((0.9, 1.3), augment=True, max_side=672, shapes_per_megapixel=36),
+        ViewSpec((0.28, 0.45), augment=True, max_side=448, once=True),
+        ViewSpec((0.6, 1.0), True, max_side=336, shapes_per_megapixel=60, crowded=True, once=True),
     ),
     random_boxes=16,
-    base=Schedules(Schedule(2000, 2e-3, 0.05, batch=8), Schedule(1500, 1.5e-3, 0.05, batch=2)),
+    base=Schedules(
+        Schedule(1400, 2e-3, 0.05, batch=8, warmup=50), Schedule(1500, 1.5e-3, 0.05, batch=2)
+    ),
     increment=Schedules(
-        Schedule(800, 2e-3, 0.05, batch=8, warmup=30), Schedule(800, 1e-3, 0.05, batch=2, warmup=30)
+        Schedule(1100, 3e-3, 0.05, batch=8, warmup=20), Schedule(600, 2e-3, 0.05, 256, warmup=20)
     ),
 )
 

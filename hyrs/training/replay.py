@@ -11,13 +11,11 @@ from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.overlap import iou
 from hyrs.data.dataset import Sample
 from hyrs.data.labels import Labels
-from hyrs.model.backbone import Backbone
 from hyrs.model.config import FULL
-from hyrs.model.network import Network, as_maps
+from hyrs.model.network import Network
 from hyrs.model.predict import predict
-from hyrs.training.features import image_features
+from hyrs.training.bank import EXEMPLARS
 
-EXEMPLARS = 50
 SURE = Thresholds(radius=0.4, score=0.4)  # For the old model's detections to serve as labels.
 
 
@@ -42,10 +40,7 @@ def add_model_labels(teacher: Network, samples: Sequence[Sample]) -> list[Sample
     """Let the old model label its classes, so that their objects are not learned as background."""
     labelled = []
     for sample in tqdm(samples, "Labelling old classes", unit="image"):
-        patch, maps = sample.open().read(), None
-        if isinstance(teacher.backbone, Backbone):
-            maps = as_maps(image_features(teacher.backbone, patch.pixels))
-        run = predict(teacher, patch, [FULL], maps)[FULL]
+        run = predict(teacher, sample.open().read(), [FULL])[FULL]
         overlap = iou(run.boxes_xyxy[:, None], sample.labels.boxes_xyxy).max(axis=1, initial=0)
         rows = np.flatnonzero(decide(run, SURE).known & (overlap < 0.3))
         found = Labels.of((run.boxes_xyxy[r], run.classes[run.top_class[r]], False) for r in rows)

@@ -1,26 +1,23 @@
 """Draw training views so that rare classes are seen often enough."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from hyrs.model.config import ModelConfig
-
 
 class BalancedSampler:
-    def __init__(self, classes_by_view: Iterable[Iterable[int]], config: ModelConfig) -> None:
+    def __init__(self, classes_by_view: Iterable[Iterable[int]], shares: Mapping[int, int]) -> None:
+        """`shares` says how often each class is drawn, against the others."""
         by_class: dict[int, list[tuple[int, int]]] = {}
         self.views = 0
         for view, classes in enumerate(classes_by_view):
             self.views += 1
             for box, class_id in enumerate(classes):
-                if class_id >= 0:
+                if class_id in shares:
                     by_class.setdefault(class_id, []).append((view, box))
-        first_new = len(config.classes) - len(config.new_classes)
-        old = [np.array(by_class[k]) for k in sorted(by_class) if k < first_new]
-        new = [np.array(by_class[k]) for k in sorted(by_class) if k >= first_new]
-        # New classes are repeated until they get about half of the draws.
-        self.objects = old + new * max(1, len(old) // max(1, len(new)))
+        self.objects = [
+            members for k in sorted(by_class) for members in [np.array(by_class[k])] * shares[k]
+        ]
 
     def draw(self, on_object: bool, rng: np.random.Generator) -> tuple[int, int | None]:
         """Any view, or the view and box index of an object, its class drawn first."""

@@ -10,23 +10,30 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
 from hyrs.data.dataset import Sample
 from hyrs.model.backbone import Backbone
-from hyrs.model.config import BEFORE, ModelConfig
+from hyrs.model.config import FULL, ModelConfig
 from hyrs.model.head import Head
 from hyrs.model.network import Network, save_network
 from hyrs.paths import cache_dir
-from hyrs.training import examples
+from hyrs.training import examples, ranks
+from hyrs.training.bank import Bank, describe
 from hyrs.training.dense import Crops, proposer_loss
-from hyrs.training.features import cache_views, render_in_rounds
-from hyrs.training.loop import fit
-from hyrs.training.objective import head_loss
+from hyrs.training.features import CachedView, cache_views, render_in_rounds
+from hyrs.training.lesson import Lesson, learn
+from hyrs.training.loop import Schedule, fit
+from hyrs.training.objective import Objective, head_loss
+from hyrs.training.pseudo import add_found_objects
 from hyrs.training.recipes import Recipe, Schedules
 from hyrs.training.replay import add_model_labels
 from hyrs.training.sampling import BalancedSampler
+from hyrs.training.views import FOUND
 
 CALIBRATION_IMAGES = 24
+CROP = 22  # Cells a side.
+BANK_VIEWS = 240
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,15 @@ class Task:
     seed: int = 0
     steps: int | None = None
     parent: Network | None = None
+    bank: Bank | None = None  # The parent's.
 
     @property
     def schedules(self) -> Schedules:
         return self.recipe.schedules(self.parent is not None, len(self.samples), self.steps)
+
+    @property
+    def head_settings(self) -> tuple[Schedule, Objective, int]:
+        return self.schedules.head, self.recipe.objective, self.seed
 
     @cached_property
     def settings(self) -> dict[str, object]:
@@ -77,29 +89,82 @@ class Task:
 def train_task(task: Task, out: Path, device: torch.device) -> None:
     """Write the trained model to `out`. Called again after a kill, it goes on where it was."""
     checkpoints = cache_dir(f"checkpoints/{task.fingerprint}")
-    network = _initial_network(task, device)
-    samples = add_model_labels(task.parent, task.samples) if task.parent else task.samples
-    if network.proposer is None:
-        draw = examples.from_random_boxes(network, samples, task.recipe)
+    torch.manual_seed(task.seed)
+    if task.recipe.base.proposer is None:
+        network, bank = _end_to_end(task, device, checkpoints), None
     else:
-        draw = _train_proposer(network, samples, task, checkpoints)
-    for variant in task.variants:
-        if variant != BEFORE:
-            head = network.head(variant)
-            trained = nn.ModuleList([head] if network.proposer else [head, network.backbone])
-            checkpoint = checkpoints / f"Head ({variant}).safetensors"
-            loss = partial(_head_batch_loss, head, draw, task)
-            fit(trained, loss, task.schedules.head, checkpoint, task.seed)
+        network, bank = _increment(task) if task.parent else _first_task(task, device, checkpoints)
     training = {**task.settings, "fingerprint": task.fingerprint}
     network.config = replace(network.config, training=training)
-    save_network(network, out)
-    shutil.rmtree(checkpoints)
+    if ranks.rank() == 0:
+        if bank:
+            bank.save(out)
+        save_network(network, out)
+        shutil.rmtree(checkpoints)
+    ranks.wait()
 
 
-def _initial_network(task: Task, device: torch.device) -> Network:
+def _first_task(task: Task, device: torch.device, checkpoints: Path) -> tuple[Network, Bank]:
+    network = _new_network(task, device)
+    proposer, schedule = network.proposer, task.schedules.proposer
+    assert proposer and schedule
+    views = _views(network, task, network.config.classes)
+    for stage in ("Proposer", "Proposer, self-trained"):
+        if stage != "Proposer":
+            views = add_found_objects(proposer, views)
+        sampler = base_sampler(views, len(task.classes))
+        loss = partial(proposer_loss, proposer, Crops(views, sampler, schedule.batch, CROP, device))
+        fit(proposer, loss, schedule, task.seed, checkpoints / f"{stage}.safetensors")
+    draw = examples.from_proposer(network, views, sampler, task.recipe)
+    for variant in task.variants:
+        checkpoint = checkpoints / f"Head ({variant}).safetensors"
+        fit_head(network.head(variant), draw, *task.head_settings, checkpoint)
     torch.manual_seed(task.seed)
+    rng = np.random.default_rng(task.seed)
+    drawn = {sampler.draw(number % 2 == 0, rng)[0] for number in range(BANK_VIEWS)}
+    return network, Bank.of([describe(network, views[index]) for index in sorted(drawn)]).thinned()
+
+
+def base_sampler(views: Sequence[CachedView], classes: int) -> BalancedSampler:
+    shares = dict.fromkeys(range(classes), 1) | {FOUND: max(1, classes // 3)}
+    return BalancedSampler((view.classes.tolist() for view in views), shares)
+
+
+def _increment(task: Task) -> tuple[Network, Bank]:
+    parent = task.parent
+    assert parent and task.bank and task.schedules.proposer
+    views = _views(parent, task, parent.config.classes + task.classes)
+    lesson = Lesson(
+        task.classes,
+        task.schedules.proposer,
+        task.schedules.head,
+        task.recipe.objective,
+        complete=True,
+        crop=CROP,
+        variants=task.variants,
+        seed=task.seed,
+    )
+    with tqdm(desc="Lesson", total=100) as bar:
+        return learn(
+            parent, task.bank, views, lesson, lambda done: bar.update(int(100 * done) - bar.n)
+        )
+
+
+def _end_to_end(task: Task, device: torch.device, checkpoints: Path) -> Network:
     if task.parent:
-        return task.parent.grown(task.classes, task.variants)
+        network = task.parent.grown(task.classes, task.variants)
+        samples: Sequence[Sample] = add_model_labels(task.parent, task.samples)
+    else:
+        network, samples = _new_network(task, device), task.samples
+    draw = examples.from_random_boxes(network, samples, task.recipe)
+    checkpoint, incremental = checkpoints / "Network.safetensors", task.parent is not None
+    fit_head(
+        network.head(FULL), draw, *task.head_settings, checkpoint, network.backbone, incremental
+    )
+    return network
+
+
+def _new_network(task: Task, device: torch.device) -> Network:
     recipe = task.recipe
     config = ModelConfig(task.classes, recipe.name, recipe.head, task.variants, recipe.random_boxes)
     config = replace(config, towers=(task.classes,) if recipe.base.proposer else ())
@@ -114,25 +179,27 @@ def _initial_network(task: Task, device: torch.device) -> Network:
     return network
 
 
-def _train_proposer(
-    network: Network, samples: Sequence[Sample], task: Task, checkpoints: Path
-) -> examples.Draw:
-    """Return the source of the head's examples, which are the proposer's boxes."""
-    proposer, schedule, classes = network.proposer, task.schedules.proposer, network.config.classes
-    assert proposer and schedule and isinstance(network.backbone, Backbone)
-    views = cache_views(
-        network.backbone, render_in_rounds(samples, classes, task.recipe.views, task.seed)
-    )
-    sampler = BalancedSampler((view.classes.tolist() for view in views), network.config)
-    loss = partial(
-        proposer_loss, proposer, Crops(views, sampler, schedule.batch, 28, network.device)
-    )
-    fit(proposer, loss, schedule, checkpoints / "Proposer.safetensors", task.seed)
-    return examples.from_proposer(network, views, task.recipe)
+def _views(network: Network, task: Task, classes: Sequence[str]) -> list[CachedView]:
+    assert isinstance(network.backbone, Backbone)
+    rendered = render_in_rounds(task.samples, classes, task.recipe.views, task.seed)
+    return cache_views(network.backbone, rendered)
 
 
-def _head_batch_loss(
-    head: Head, draw: examples.Draw, task: Task, rng: np.random.Generator
-) -> Tensor:
-    batch = [draw(rng) for _ in range(task.schedules.head.batch)]
-    return head_loss(head, batch, task.recipe.objective, incremental=task.parent is not None)
+def fit_head(
+    head: Head,
+    draw: examples.Draw,
+    schedule: Schedule,
+    objective: Objective,
+    seed: int,
+    checkpoint: Path | None = None,
+    backbone: nn.Module | None = None,
+    incremental: bool = False,
+) -> None:
+    """Pass a backbone to train it too."""
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        return head_loss(
+            head, [draw(rng) for _ in range(ranks.share(schedule.batch))], objective, incremental
+        )
+
+    fit(nn.ModuleList([head, backbone] if backbone else [head]), loss, schedule, seed, checkpoint)

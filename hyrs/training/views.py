@@ -7,7 +7,7 @@ through them, and every protocol and task shares one cache of backbone features.
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PIL import Image, ImageEnhance
@@ -16,8 +16,14 @@ from hyrs.data.dataset import Sample
 from hyrs.data.labels import CROWD
 from hyrs.training.shapes import paste_shapes
 
-NO_CLASS = -1  # The class of a pasted shape.
-IGNORED = -2  # The class of an area that is neither an object nor background.
+# In place of a class:
+NO_CLASS = -1  # A pasted shape.
+IGNORED = -2  # An area that is neither an object nor background.
+FOUND = -3  # An object that the model found by itself.
+LIKELY = -4  # Perhaps an object, but of no known class.
+REJECTED = -5  # Not an object, says the user.
+
+MIN_SIDE = 8  # Pixels. A smaller object is ignored.
 MAX_COVERED = 0.4  # An object that shapes hide more of loses its label.
 
 
@@ -28,6 +34,7 @@ class ViewSpec:
     max_side: int = 1344
     shapes_per_megapixel: float = 0  # Groups of pasted shapes.
     crowded: bool = False
+    once: bool = False  # Otherwise an image larger than `max_side` gives several crops.
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,9 @@ class View:
     pixels: np.ndarray
     boxes_xyxy: np.ndarray
     classes: np.ndarray
+    matrix: np.ndarray = field(default_factory=lambda: np.eye(3))  # From the image's pixels.
+    source: str = ""
+    spec: int = 0
 
 
 def read_view(sample: Sample, classes: Sequence[str]) -> View:
@@ -42,7 +52,7 @@ def read_view(sample: Sample, classes: Sequence[str]) -> View:
     labels = sample.labels.renamed(classes).only(classes)
     class_ids = np.array([classes.index(name) for name in labels.names], np.int64)
     class_ids[labels.kinds == CROWD] = IGNORED
-    return View(sample.open().pixels, labels.boxes_xyxy, class_ids)
+    return View(sample.open().pixels, labels.boxes_xyxy, class_ids, source=sample.name)
 
 
 def render(source: View, spec: ViewSpec, rng: np.random.Generator) -> View:
@@ -54,10 +64,13 @@ def render(source: View, spec: ViewSpec, rng: np.random.Generator) -> View:
     visible = (_covered_share(view, np.asarray(image)) < MAX_COVERED) | (view.classes == IGNORED)
     if spec.augment:
         image = _vary_colours(image, rng)
-    return View(
-        np.array(image),
-        np.concatenate([view.boxes_xyxy[visible], shapes]).astype(np.float32),
-        np.concatenate([view.classes[visible], np.full(len(shapes), NO_CLASS)]),
+    large = (view.boxes_xyxy[:, 2:] - view.boxes_xyxy[:, :2]).prod(axis=1) >= MIN_SIDE**2
+    classes = np.where(large, view.classes, IGNORED)
+    return replace(
+        view,
+        pixels=np.array(image),
+        boxes_xyxy=np.concatenate([view.boxes_xyxy[visible], shapes]).astype(np.float32),
+        classes=np.concatenate([classes[visible], np.full(len(shapes), NO_CLASS)]),
     )
 
 
@@ -70,32 +83,43 @@ def _covered_share(view: View, pasted: np.ndarray) -> np.ndarray:
 def _turn(view: View, rng: np.random.Generator) -> View:
     """One of the seven other symmetries of a square: seen from above, there is no up."""
     symmetry = rng.integers(1, 8)
-    pixels, boxes = view.pixels, view.boxes_xyxy.copy()
+    pixels, matrix = view.pixels, np.eye(3)
     if symmetry & 1:
-        pixels, boxes = pixels.swapaxes(0, 1), boxes[:, [1, 0, 3, 2]]
+        pixels, matrix = pixels.swapaxes(0, 1), matrix[[1, 0, 2]]
     if symmetry & 2:
-        pixels, boxes[:, [0, 2]] = pixels[:, ::-1], pixels.shape[1] - boxes[:, [2, 0]]
+        pixels, matrix[0] = pixels[:, ::-1], (0, 0, pixels.shape[1]) - matrix[0]
     if symmetry & 4:
-        pixels, boxes[:, [1, 3]] = pixels[::-1], pixels.shape[0] - boxes[:, [3, 1]]
-    return View(np.ascontiguousarray(pixels), boxes, view.classes)
+        pixels, matrix[1] = pixels[::-1], (0, 0, pixels.shape[0]) - matrix[1]
+    return _moved(view, np.ascontiguousarray(pixels), matrix)
 
 
 def _resize(view: View, scale: float) -> View:
     image = Image.fromarray(view.pixels)
     size = math.ceil(image.width * scale), math.ceil(image.height * scale)
-    boxes = view.boxes_xyxy * np.tile(np.divide(size, image.size), 2)
-    return View(np.array(image.resize(size)), boxes, view.classes)
+    return _moved(view, np.array(image.resize(size)), np.diag([*np.divide(size, image.size), 1]))
 
 
 def _crop(view: View, side: int, rng: np.random.Generator) -> View:
     size = np.array(view.pixels.shape[1::-1])
     span = np.minimum(size, side)
-    boxes = view.boxes_xyxy
     x, y = rng.integers(0, size - span + 1)
-    cut = (boxes - (x, y, x, y)).clip(0, np.tile(span, 2))
+    shift = np.array([[1, 0, -x], [0, 1, -y], [0, 0, 1]])
+    view = _moved(view, view.pixels[y : y + span[1], x : x + span[0]], shift)
+    boxes, cut = view.boxes_xyxy, view.boxes_xyxy.clip(0, np.tile(span, 2))
     least = np.where(view.classes == IGNORED, 0, 0.4) * (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
     keep = (cut[:, 2:] - cut[:, :2]).prod(axis=1) > least
-    return View(view.pixels[y : y + span[1], x : x + span[0]], cut[keep], view.classes[keep])
+    return replace(view, boxes_xyxy=cut[keep], classes=view.classes[keep])
+
+
+def _moved(view: View, pixels: np.ndarray, matrix: np.ndarray) -> View:
+    boxes = map_boxes(view.boxes_xyxy, matrix)
+    return replace(view, pixels=pixels, boxes_xyxy=boxes, matrix=matrix @ view.matrix)
+
+
+def map_boxes(boxes_xyxy: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Through a matrix that keeps boxes upright."""
+    corners = boxes_xyxy.reshape(-1, 2, 2) @ matrix[:2, :2].T + matrix[:2, 2]
+    return np.hstack([corners.min(axis=1), corners.max(axis=1)])
 
 
 def _vary_colours(image: Image.Image, rng: np.random.Generator) -> Image.Image:

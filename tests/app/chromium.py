@@ -46,8 +46,8 @@ def lasso(tab, radius):
     tab.mouse.up()
 
 
-def open_path(tab, path):
-    tab.goto("/")
+def open_path(tab, path, query=""):
+    tab.goto(f"/{query}")
     tab.get_by_text("File or folder").click()
     tab.get_by_label("Path").fill(str(path))
     tab.get_by_role("button", name="Detect").click()

@@ -44,6 +44,7 @@ def serve(folder):
 @pytest.fixture(scope="module")
 def url(browser, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HYRS_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("STREAMLIT_SERVER_HEADLESS", "true")
         with serve(tmp_path_factory.mktemp("elsewhere")) as address:
             yield address

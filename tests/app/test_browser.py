@@ -90,7 +90,7 @@ def test_labels_are_a_layer_and_a_lasso_and_a_confusion_cell_show_crops(tab, tmp
 
     go_to(tab, "Poincaré disk")
     lasso(tab, 0.7)
-    expect(tab.get_by_test_id("stImageCaption").first).to_be_visible()
+    expect(tab.locator(".st-key-ticked img").first).to_be_visible()
 
     go_to(tab, "Evaluation")
     tab.get_by_text("Confusion", exact=True).click()

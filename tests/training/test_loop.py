@@ -18,7 +18,7 @@ def train(checkpoint, die_at=None):
         x = torch.from_numpy(rng.normal(size=(16, 3))).float()
         return (module(x)[:, 0] - x.sum(dim=1)).square().mean()
 
-    loop.fit(module, loss, loop.Schedule(20, 0.01, 0.01, 1, warmup=2), checkpoint, seed=0)
+    loop.fit(module, loss, loop.Schedule(20, 0.01, 0.01, 1, warmup=2), 0, checkpoint)
     return module.state_dict(), len(steps)
 
 

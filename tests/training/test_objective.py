@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from hyrs.model.config import VARIANTS, HeadConfig
+from hyrs.model.config import VARIANTS, ModelConfig
 from hyrs.model.head import Head, HeadOutput
 from hyrs.model.memory import CAPACITY, ClassMemory
 from hyrs.training.matcher import match
@@ -20,7 +20,7 @@ def boxes(*xs):
 
 def head(variant):
     torch.manual_seed(0)
-    return Head(8, 2, HeadConfig(), VARIANTS[variant])
+    return Head(8, ModelConfig(("a", "b")), VARIANTS[variant])
 
 
 def test_k_is_the_floored_sum_of_the_best_ious():

@@ -2,13 +2,23 @@ import numpy as np
 import pytest
 import torch
 
+from hyrs import cache
 from hyrs.data.layouts import read_split
 from hyrs.model.backbone import Backbone
-from hyrs.model.proposer import cell_centres
+from hyrs.model.proposer import cell_points
 from hyrs.training.dense import assign_cells
-from hyrs.training.features import cache_views
+from hyrs.training.features import cache_views, render_in_rounds
 from hyrs.training.recipes import FAST
-from hyrs.training.views import NO_CLASS, View, ViewSpec, render
+from hyrs.training.views import (
+    IGNORED,
+    LIKELY,
+    NO_CLASS,
+    REJECTED,
+    View,
+    ViewSpec,
+    map_boxes,
+    render,
+)
 from tests.helpers import as_nwpu, write_toy_set
 
 
@@ -48,18 +58,33 @@ def test_pixels_do_not_depend_on_labels(spec):
 
 def test_a_tiny_box_inside_a_large_one_gets_a_cell():
     boxes = torch.tensor([[0.0, 0, 140, 140], [67, 67, 73, 73]])
-    targets = assign_cells(cell_centres(10, 10), boxes, torch.tensor([0, 1]))
+    targets = assign_cells(cell_points(10, 10), boxes, torch.tensor([0, 1]))
     assert set(targets.classes[targets.weight > 0].tolist()) == {0, 1}
 
 
-def test_the_feature_cache_keeps_to_its_budget_and_heals(tmp_path):
+def test_the_feature_cache_keeps_to_its_budget_and_heals(tmp_path, monkeypatch):
     samples = read_split(write_toy_set(tmp_path, as_nwpu, ["ship"]), "train").samples
     one_view = 10 * 12 * 1299
-    views = cache_views(Backbone(), samples, ["ship"], [ViewSpec()], 0, budget=2 * one_view)
+    monkeypatch.setitem(cache.BUDGETS, "features", 2 * one_view)
+    views = cache_views(Backbone(), render_in_rounds(samples, ["ship"], [ViewSpec()], 0))
     assert sorted(views[0].path.parent.iterdir()) == sorted(view.path for view in views)
     assert len(views) == 2
 
     before = views[0].features()
     views[0].path.write_bytes(b"damaged")
-    again = cache_views(Backbone(), samples[:1], ["ship"], [ViewSpec()], 0)
+    again = cache_views(Backbone(), render_in_rounds(samples[:1], ["ship"], [ViewSpec()], 0))
     assert torch.equal(again[0].features(), before)
+
+
+def test_a_views_matrix_takes_the_images_boxes_to_its_own():
+    for seed in range(8):
+        view = render(marked(), ViewSpec((0.5, 1.2), augment=True), np.random.default_rng(seed))
+        np.testing.assert_allclose(
+            map_boxes(marked().boxes_xyxy, view.matrix), view.boxes_xyxy, 1e-5
+        )
+
+
+def test_an_ignored_area_is_not_background_unless_the_user_rejected_it():
+    boxes = torch.tensor([[0.0, 0, 70, 140], [0, 0, 70, 70], [70, 0, 140, 140]])
+    targets = assign_cells(cell_points(10, 10), boxes, torch.tensor([IGNORED, REJECTED, LIKELY]))
+    assert (targets.ignored.sum(), targets.likely.sum(), targets.weight.sum()) == (100, 200, 0)

@@ -25,6 +25,7 @@ class CocoImage:
     labels: Labels
     id: Id | None = None
     extras: Sequence[dict[str, Any]] = ()  # More fields for each annotation, such as its score.
+    fingerprint: str = ""  # Of its content, in files that HyRS wrote.
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ def decode(document: Any, name: object) -> tuple[list[CocoImage], dict[str, Id]]
                 (int(image.get("width") or 0), int(image.get("height") or 0)),
                 Labels.of(rows[str(image["id"])]),
                 image["id"],
+                fingerprint=str(image.get("hyrs_fingerprint", "")),
             )
             for image in document["images"]
         ]
@@ -98,6 +100,8 @@ def encode(images: Sequence[CocoImage], categories: dict[str, Id | None]) -> dic
     for image, id_ in zip(images, _filled([image.id for image in images]), strict=True):
         width, height = image.size
         listed.append({"id": id_, "file_name": image.file_name, "width": width, "height": height})
+        if image.fingerprint:
+            listed[-1]["hyrs_fingerprint"] = image.fingerprint
         for row, (x1, y1, x2, y2) in enumerate(image.labels.boxes_xyxy.tolist()):
             annotations.append(
                 {

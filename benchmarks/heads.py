@@ -1,0 +1,92 @@
+"""A trial of the paper's parts: heads trained afresh on a model's proposer, over three seeds.
+
+    python benchmarks/heads.py DATA [--model nwpu-8] [--steps 500] [--seeds 3]
+
+The proposer is the same for all, so the spread is that of the head alone. The Euclidean head is
+the limit of no curvature, where the planes are linear and distances are straight.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+import typer
+from sklearn.metrics import roc_auc_score
+
+import hyrs
+from hyrs.analysis.metrics import measure
+from hyrs.analysis.objects import one_row_per_object
+from hyrs.analysis.run import Run
+from hyrs.data.layouts import read_split
+from hyrs.evaluation import run_on
+from hyrs.model.backbone import Backbone
+from hyrs.model.config import FULL, VARIANTS
+from hyrs.model.head import Head
+from hyrs.training import examples
+from hyrs.training.features import cache_views, render_in_rounds
+from hyrs.training.pseudo import add_found_objects
+from hyrs.training.recipes import FAST
+from hyrs.training.task import base_sampler, fit_head
+
+# Each is a variant, and what differs from the recipe in its head and in its objective.
+TRIALS: dict[str, tuple[str, dict[str, float], dict[str, float]]] = {
+    "Base model": ("base", {}, {}),
+    "DOL only": ("dol", {}, {}),
+    "HUL only": ("hul", {}, {}),
+    "DOL and HUL": (FULL, {}, {}),
+    "Euclidean": (FULL, {"curvature": 1e-4}, {}),
+}
+TUNINGS: dict[str, tuple[str, dict[str, float], dict[str, float]]] = {  # One seed each.
+    "Curvature 0.02": (FULL, {"curvature": 0.02}, {}),
+    "Curvature 0.5": (FULL, {"curvature": 0.5}, {}),
+    "Embedding 8": (FULL, {"embedding": 8}, {}),
+    "Embedding 128": (FULL, {"embedding": 128}, {}),
+    "HUL weight 0.5": (FULL, {}, {"lambda_hul": 0.5}),
+    "HUL weight 6": (FULL, {}, {"lambda_hul": 6}),
+    "Decoupling weight 0": (FULL, {}, {"lambda_dec": 0}),
+    "Objectness weight 4": (FULL, {}, {"lambda_obj": 4}),
+}
+SHOWN = ["mAP", "U-Recall@20", "U-Recall@100", "Unknown AP"]
+
+
+def radius_auroc(run: Run) -> float:
+    rows = one_row_per_object([run])
+    return float(
+        roc_auc_score(run.truth.class_id[run.truth.best[rows]] < len(run.classes), run.radius[rows])
+    )
+
+
+def main(data: Path, model: str = "nwpu-8", steps: int = 500, seeds: int = 3) -> None:
+    network = hyrs.load(model).network
+    config, full = network.config, network.head(FULL)
+    assert isinstance(network.backbone, Backbone) and network.proposer
+    rendered = render_in_rounds(read_split(data, "train").samples, config.classes, FAST.views, 0)
+    views = add_found_objects(network.proposer, cache_views(network.backbone, rendered))
+    draw = examples.from_proposer(network, views, base_sampler(views, len(config.classes)), FAST)
+
+    plan = [(title, seed) for seed in range(seeds) for title in TRIALS] + [(t, 0) for t in TUNINGS]
+    for number, (title, seed) in enumerate(plan):
+        variant, sizes, weights = (TRIALS | TUNINGS)[title]
+        torch.manual_seed(seed)
+        sized = replace(config, head=replace(config.head, **sizes))  # type: ignore[arg-type]
+        head = Head(full.reduce.in_features, sized, VARIANTS[variant]).to(network.device)  # type: ignore[arg-type]
+        schedule, objective = (
+            replace(FAST.base.head, steps=steps),
+            replace(FAST.objective, **weights),
+        )
+        fit_head(head, draw, schedule, objective, seed)
+        network.heads[str(number)] = head
+        print("Trained", title, seed, flush=True)
+
+    network.config = replace(config, variants=tuple(map(str, range(len(plan)))))
+    (runs,) = run_on([network], read_split(data, "val").samples)
+    table = pd.DataFrame([measure(run, hyrs.Thresholds().ranked()) for run in runs.values()])[SHOWN]
+    table["Radius AUROC"] = 100 * np.array(list(map(radius_auroc, runs.values())))
+    by_title = table.groupby(np.array([title for title, _ in plan]), sort=False)
+    print(by_title.agg(["mean", "min", "max"]).round(1).to_string())
+
+
+if __name__ == "__main__":
+    typer.run(main)

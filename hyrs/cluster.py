@@ -1,0 +1,77 @@
+"""Send regions of scenes to a Dask cluster, whose workers run the same code as a local run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from hyrs.analysis.decide import Thresholds
+from hyrs.analysis.run import Runs
+from hyrs.data.imagery import open_scene
+from hyrs.data.scene import Bands, Scene
+from hyrs.detector import Detector
+from hyrs.errors import HyrsError
+from hyrs.model.scan import Region
+
+
+class Cluster:
+    def __init__(self, client: Any, model: str, identity: str, device: str) -> None:
+        self._client, self._model = client, (model, identity, device)
+
+    @property
+    def threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def scan(
+        self, path: Path, bands: Bands | None, thresholds: Thresholds, regions: Sequence[Region]
+    ) -> Iterator[Runs]:
+        """In order. Dask runs again whatever a lost worker had."""
+        from distributed import KilledWorker
+
+        file = path.absolute(), bands, path.stat().st_mtime_ns
+        tasks = [
+            self._client.submit(_scan, self._model, file, region, thresholds, pure=False)
+            for region in regions
+        ]
+        try:
+            yield from (task.result() for task in tasks)
+        except KilledWorker as error:
+            raise HyrsError(f"Workers keep dying on {path}. Give each thread 2 GB.") from error
+
+
+@contextmanager
+def connect(address: str, model: str, detector: Detector, device: str) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=10, set_as_default=False)
+    except ModuleNotFoundError as error:
+        raise HyrsError('--scheduler needs Dask: pip install "dask[distributed]"') from error
+    except (OSError, ValueError) as error:
+        raise HyrsError(f"No Dask scheduler answers at {address}. Check the address.") from error
+    with client:
+        where = str(detector.folder.absolute()) if Path(model).expanduser().exists() else model
+        yield Cluster(client, where, detector.identity, device)
+
+
+def _scan(
+    model: tuple[str, str, str],
+    file: tuple[Path, Bands | None, int],
+    region: Region,
+    thresholds: Thresholds,
+) -> Runs:
+    return _detector(*model).scan(_scene(*file), region, thresholds)
+
+
+@lru_cache(2)
+def _detector(model: str, identity: str, device: str) -> Detector:
+    detector = Detector(model, device)
+    if detector.identity != identity:
+        raise HyrsError(f"A worker has another version of HyRS or of {model}. Install the same.")
+    return detector
+
+
+@lru_cache(4)
+def _scene(path: Path, bands: Bands | None, _modified: int) -> Scene:
+    return open_scene(path, bands)

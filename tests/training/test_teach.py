@@ -1,0 +1,84 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import hyrs
+from hyrs.analysis.overlap import iou
+from hyrs.data.dataset import Sample
+from hyrs.data.exchange import to_coco
+from hyrs.data.labels import Labels
+from hyrs.model.config import WEIGHTS
+from hyrs.paths import file_digest, model_dir
+from tests.helpers import boxes_of, run_cli, tanks, yard
+
+QUICK = "--effort", 0.2
+
+
+def write_labels(folder, pick):
+    """Two yards, with the labels that `pick` makes of their crosses and rings."""
+    folder.mkdir()
+    samples = {}
+    for seed in (0, 1):
+        image, crosses, rings = yard(seed)
+        image.save(path := folder / f"{seed}.png")
+        labels = Labels.of((box, name, 0) for box, name in pick(crosses, rings))
+        samples[path.name] = Sample(path, labels, path.name, image.size)
+    (folder / "labels.json").write_text(to_coco(samples))
+    return folder
+
+
+def found(model, name, seed=2):
+    """How many of a yard's crosses and rings are detected under a name."""
+    image, *objects = yard(seed)
+    boxes = boxes_of(hyrs.load(model).detect(np.array(image)), name)
+    return [int((iou(np.array(x)[:, None], boxes) > 0.5).any(axis=1).sum()) for x in objects]
+
+
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory):
+    """Taught from half of the crosses. The others are left unlabelled."""
+    folder = tmp_path_factory.mktemp("teach")
+    data = write_labels(folder / "data", lambda crosses, _: [(b, "cross") for b in crosses[::2]])
+    before = file_digest(sorted(model_dir("nwpu-8").iterdir()))
+    assert run_cli("teach", "--model", "nwpu-8", "--data", data, "--out", folder / "m", *QUICK) == 0
+    assert file_digest(sorted(model_dir("nwpu-8").iterdir())) == before
+    return folder / "m"
+
+
+def test_a_class_is_learned_and_its_unlabelled_objects_are_not_background(taught):
+    assert found(taught, "cross") == found(taught, "cross", seed=0) == [6, 0]
+
+
+def test_old_classes_keep_their_boxes(taught, detector):
+    before, after = (boxes_of(model.detect(tanks())) for model in (detector, hyrs.load(taught)))
+    assert sorted(after.tolist()) == sorted(before.tolist())
+    parent, child = (load_file(folder / WEIGHTS) for folder in (detector.folder, taught))
+    frozen = [name for name in parent if name.startswith(("proposer.", "heads.full.stages"))]
+    assert all(torch.equal(parent[name], child[name]) for name in frozen)
+
+
+def test_a_taught_model_is_taught_again_without_its_first_labels(taught, tmp_path):
+    data = write_labels(tmp_path / "data", lambda _, rings: [(box, "ring") for box in rings])
+    assert run_cli("teach", "--model", taught, "--data", data, "--out", tmp_path / "m", *QUICK) == 0
+    assert (found(tmp_path / "m", "cross"), found(tmp_path / "m", "ring")) == ([6, 0], [0, 6])
+
+
+def test_what_is_marked_as_no_object_stops_being_an_unknown(tmp_path):
+    data = write_labels(tmp_path / "data", lambda _, rings: [(b, "background") for b in rings])
+    assert (
+        run_cli("teach", "--model", "nwpu-8", "--data", data, "--out", tmp_path / "m", *QUICK) == 0
+    )
+    assert found("nwpu-8", "unknown") == [6, 6]
+    assert found(tmp_path / "m", "unknown") == [6, 0]
+    assert json.loads((tmp_path / "m/model.json").read_text())["new_classes"] == []
+
+
+def test_no_model_is_overwritten_and_no_labels_is_said(taught, tmp_path, own_home, capsys):
+    assert run_cli("teach", "--data", taught.parent / "data", "--out", taught) == 1
+    assert "already exists" in capsys.readouterr().err
+    assert run_cli("teach", "--out", tmp_path / "m") == 1
+    assert "nothing to teach" in capsys.readouterr().err
+    assert not (tmp_path / "m").exists()
