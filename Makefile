@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA ?= $(or $(HYRS_DATA),$(shell $(BIN)/hyrs download nwpu))
 WORK := cache/models
 
-.PHONY: run test lint models four-tasks runs
+.PHONY: run test lint models four-tasks runs speed
 
 run: .venv/installed
 	$(BIN)/streamlit run app/Home.py
@@ -15,6 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 # Retrain what ships; delete $(WORK) first if the recipe has changed.
 models: .venv/installed
@@ -31,6 +32,9 @@ four-tasks: .venv/installed
 # Rebuild the shipped models' runs and metrics.
 runs: .venv/installed
 	HYRS_DATA="$(DATA)" $(BIN)/python -m hyrs.assets
+
+speed: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed "$(DATA)"
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -19,10 +19,10 @@ import hyrs
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.objects import one_row_per_object
 from hyrs.analysis.run import Run
+from hyrs.config import FULL, VARIANTS
 from hyrs.data.layouts import read_split
 from hyrs.evaluation import run_on
 from hyrs.model.backbone import Backbone
-from hyrs.model.config import FULL, VARIANTS
 from hyrs.model.head import Head
 from hyrs.training import examples
 from hyrs.training.features import cache_views, render_in_rounds

@@ -14,10 +14,10 @@ import typer
 import hyrs
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.separation import neighbourhoods
+from hyrs.config import BEFORE
 from hyrs.data.layouts import read_split
 from hyrs.evaluation import run_on
 from hyrs.model.backbone import Backbone
-from hyrs.model.config import BEFORE
 from hyrs.training.bank import Bank
 from hyrs.training.features import cache_views, render_in_rounds
 from hyrs.training.readout import rehearse, train_readout

@@ -12,10 +12,10 @@ import typer
 
 import hyrs
 from hyrs.analysis.decide import decide
-from hyrs.analysis.overlap import pairs_between
 from hyrs.analysis.run import MATCH_IOU
 from hyrs.data.layouts import read_split
 from hyrs.evaluation import run_on
+from hyrs.geometry.overlap import pairs_between
 
 SMALLEST = 12
 

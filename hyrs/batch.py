@@ -1,13 +1,14 @@
 """Detect in many files, going on past those that cannot be read."""
 
+import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -15,16 +16,16 @@ import hyrs
 from hyrs import export
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.run import Runs, identified, join
+from hyrs.config import FULL
 from hyrs.data.formats import coco
 from hyrs.data.imagery import find_images, open_scene
 from hyrs.data.scales import Scales, describe_scales
-from hyrs.data.scene import Bands, Scene
+from hyrs.data.scene import Bands
 from hyrs.errors import HyrsError
-from hyrs.model.config import FULL
 from hyrs.paths import model_dir
 
-if TYPE_CHECKING:
-    from hyrs.cluster import Cluster
+FILES_AT_ONCE = {"cpu": 1, "cuda": 8, "mps": 4}  # Their windows share batches on the device.
+SMALL = 2_000_000  # Pixels. Larger scenes fill a batch by themselves, and take turns.
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,6 @@ class Job:
     scheduler: str | None = None  # The address of a Dask cluster.
 
 
-Check = Callable[[Path, Scene], object]  # Raises HyrsError for a scene that is of no use.
-
-
 def detect_to_file(inputs: list[Path], out: Path, job: Job, tell: Callable[[str], object]) -> None:
     """The output appears whole or not at all. Raises at the end if any file failed."""
     paths = find_images(image for path in inputs for image in _named_by(path))
@@ -47,11 +45,14 @@ def detect_to_file(inputs: list[Path], out: Path, job: Job, tell: Callable[[str]
     export.check_output(out, paths)
     model_dir(job.model)
 
-    def check(path: Path, scene: Scene) -> None:
-        export.check_placeable(path, scene.georeference, out.suffix)
-
-    done = []
-    for result in detect_files(paths, job, check):
+    usable, done = [], []
+    for path in tqdm(paths, "Checking", unit="image", delay=2, disable=None):
+        try:  # From the header, so a bad file is reported before any long work.
+            export.check_placeable(path, open_scene(path, job.bands).georeference, out.suffix)
+            usable.append(path)
+        except HyrsError as error:
+            tqdm.write(f"Error: {error}", sys.stderr)
+    for result in detect_files(usable, job) if usable else ():
         if isinstance(result, HyrsError):
             tqdm.write(f"Error: {result}", sys.stderr)
         else:
@@ -72,44 +73,33 @@ def detect_to_file(inputs: list[Path], out: Path, job: Job, tell: Callable[[str]
         raise HyrsError(f"{len(paths) - len(done)} of {len(paths)} images failed.")
 
 
-def detect_files(paths: Sequence[Path], job: Job, check: Check) -> Iterator[Runs | HyrsError]:
+def detect_files(paths: Sequence[Path], job: Job) -> Iterator[Runs | HyrsError]:
     """Each file's run or error, in order. Finished regions are cached, so a rerun resumes."""
-    load = cache(partial(hyrs.load, job.model, "cpu" if job.scheduler else job.device))
+    detector = hyrs.load(job.model, "cpu" if job.scheduler else job.device)
+    at_once, cluster, turn = FILES_AT_ONCE[detector.network.device.type], None, threading.Lock()
 
-    def detect(path: Path, cluster: "Cluster | None" = None) -> Runs | HyrsError:
+    def progress(done: int, total: int) -> None:
+        bar.set_postfix(block=f"{done}/{total}", refresh=total > 1)
+
+    def detect(path: Path) -> Runs | HyrsError:
+        elsewhere = cluster and partial(cluster.scan, path, job.bands, job.thresholds)
         try:
             scene = open_scene(path, job.bands)
-            check(path, scene)
-        except HyrsError as error:
-            return error
-        detector = load()  # Takes seconds, so a bad file is reported first.
-        try:
-            runs = detector.runs(
-                scene,
-                job.scales,
-                job.thresholds,
-                progress=lambda done, total: bar.set_postfix(
-                    block=f"{done}/{total}", refresh=total > 1
-                ),
-                elsewhere=partial(cluster.scan, path, job.bands, job.thresholds)
-                if cluster
-                else None,
-            )
+            with nullcontext() if cluster or math.prod(scene.size) <= SMALL else turn:
+                runs = detector.runs(scene, job.scales, job.thresholds, True, progress, elsewhere)
         except HyrsError as error:
             return error
         return identified(runs, str(path))
 
     bar = tqdm(total=len(paths), desc="Detecting", unit="image", disable=None)
     with bar, ExitStack() as stack:
-        results: Iterable[Runs | HyrsError] = map(detect, paths)
         if job.scheduler:
             from hyrs.cluster import connect
 
-            cluster = stack.enter_context(connect(job.scheduler, job.model, load(), job.device))
-            pool = ThreadPoolExecutor(max(8, 2 * cluster.threads))  # Each waits for one file.
-            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            results = pool.map(partial(detect, cluster=cluster), paths)
-        for result in results:
+            cluster = stack.enter_context(connect(job.scheduler, job.model, detector, job.device))
+            at_once = max(8, 2 * cluster.threads)  # Each thread waits for one file.
+        each = stack.enter_context(ThreadPool(at_once)).imap if at_once > 1 else map
+        for result in each(detect, paths):
             yield result
             bar.update()
 

@@ -223,8 +223,8 @@ def evaluate(
     """Score a model at IoU above 0.5. Labels of classes that it does not know are the unknowns."""
     import hyrs
     from hyrs.analysis.metrics import describe, measure
+    from hyrs.config import FULL
     from hyrs.evaluation import defined, run_on
-    from hyrs.model.config import FULL
 
     thresholds, scales = Thresholds(radius).ranked(), _scales(scale)
     samples = _read_split(data, split, bands, model_dir(model)).samples
@@ -247,7 +247,7 @@ def figures(
     radius: Radius = Thresholds.radius,
 ) -> None:
     """Write the equivalents of the paper's figures and tables, from the shipped models."""
-    from hyrs.figures.paper import write_all
+    from hyrs.paper import write_all
 
     second = _read_split(examples, "all").samples if examples else None
     for path in write_all(out, Thresholds(radius), second):

@@ -15,10 +15,10 @@ from hyrs.analysis.decide import Thresholds, decide, pruned
 from hyrs.analysis.run import Runs, merge
 from hyrs.analysis.storage import load_runs, save_runs
 from hyrs.analysis.table import detection_table
+from hyrs.config import FULL, WEIGHTS
 from hyrs.data.imagery import open_scene
 from hyrs.data.scene import ArrayScene, Bands, Scene
 from hyrs.errors import HyrsError
-from hyrs.model.config import FULL, WEIGHTS
 from hyrs.model.device import describe, pick_device
 from hyrs.model.network import load_network
 from hyrs.model.predict import no_runs
@@ -115,7 +115,9 @@ class Detector:
     def identity(self) -> str:
         """Changes with the weights, and with the code that runs them."""
         package = Path(__file__).parent
-        code = sorted([*package.glob("model/*.py"), *package.glob("data/*.py")])
+        code = sorted(
+            p for part in ("data", "geometry", "model") for p in package.glob(f"{part}/*.py")
+        )
         return file_digest([self.folder / WEIGHTS, *code], self.network.config.to_json())
 
 

@@ -17,7 +17,7 @@ from PIL import Image
 
 from hyrs.analysis.decide import Decision
 from hyrs.analysis.run import Run
-from hyrs.analysis.table import CORNERS, proposal_table, ranked_detections, to_csv
+from hyrs.analysis.table import CORNERS, proposal_table, to_csv
 from hyrs.data import geo
 from hyrs.data.formats import coco
 from hyrs.data.georeference import WGS84, Georeference
@@ -43,7 +43,7 @@ class Export:
     @cached_property
     def rows(self) -> list[np.ndarray]:
         """Each image's detections, best first."""
-        rows = ranked_detections(self.decision)
+        rows = self.decision.best_first
         rows = rows[np.argsort(self.run.image[rows], kind="stable")]
         return np.split(rows, np.searchsorted(self.run.image[rows], range(1, len(self.run.images))))
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ui import ablation, navigation, sidebar, workspace
+from ui import ablation, charts, navigation, sidebar, workspace
 
 navigation.heading("ablation")
 if not sidebar.has_ablations():
@@ -13,20 +13,11 @@ if not sidebar.has_ablations():
 
 space = workspace.current()
 st.caption(f"{space.caption} The sidebar's DOL and HUL toggles pick the head, on every page.")
-views = ["Side by side", "Table V", "Is the radius the best cue?"]
-view = st.segmented_control(
-    "View",
-    views,
-    default=views[0],
-    required=True,
-    key="ablation",
-    bind="query-params",
-    label_visibility="collapsed",
-)
+view = charts.view_switch([*ablation.PANELS, "Table V", "Is the radius the best cue?"], "ablation")
 
-if view == views[0]:
-    ablation.side_by_side(space)
-elif view == views[2]:
+if view in ablation.PANELS:
+    ablation.side_by_side(space, view)
+elif view != "Table V":
     ablation.cues(space)
 elif space.run.labelled:
     ablation.table_five(space, ["U-Recall@100", "Unknown AP", "mAP", "U-Recall@20", "WI", "A-OSE"])

@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from hyrs.analysis.groups import MAX_GROUPED, groups, more_like
-from ui import drawing, gallery, labelling, navigation, picker, workspace
+from ui import charts, drawing, gallery, labelling, navigation, picker, workspace
 
 LISTED = 8
 
@@ -12,11 +12,8 @@ navigation.heading("discover")
 space = picker.with_pixels(workspace.current())
 run, state = space.run, st.session_state
 views = ["Groups", "Draw boxes"]
-state.setdefault("discover", views[0])
 with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-    view = st.segmented_control(
-        "View", views, required=True, key="discover", label_visibility="collapsed"
-    )
+    view = charts.view_switch(views, "discover")
     count = sum(map(len, labelling.saved(space).values()))
     navigation.link("teach", f"{count:,} labels on these images. **Teach them**")
 if view == views[1]:

@@ -1,6 +1,5 @@
 """The proposals in the Poincaré disk."""
 
-from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -9,10 +8,10 @@ import streamlit as st
 from hyrs.analysis.decide import label_names
 from hyrs.analysis.groups import GROUP_SIZE, distinct
 from hyrs.analysis.table import proposal_table, to_csv, true_names
-from hyrs.figures.embedding import Colouring, disk_chart, thinned
+from hyrs.figures.embedding import Colouring, disk_chart
 from ui import charts, gallery, labelling, navigation, workspace
 
-MAX_POINTS = 30_000
+MAX_POINTS = 3000
 
 navigation.heading("disk")
 space = workspace.current()
@@ -21,26 +20,32 @@ run, decision = space.run, space.decision
 first, second, third = st.columns(3)
 choices = [name for name in get_args(Colouring) if run.labelled or name != "True class"]
 colouring = first.selectbox("Colour by", choices, key="colour", bind="query-params")
-names = true_names(run) if colouring == "True class" else label_names(run)[decision.label]
 everything = dict.fromkeys([*label_names(run), *run.truth.names])
-classes = second.multiselect("Classes", everything, placeholder="All classes", key="classes")
+classes = second.multiselect(
+    "Classes", everything, placeholder="All classes", key="classes", bind="query-params"
+)
 image_names = [image.name for image in run.images]
-images = third.multiselect("Images", image_names, placeholder="All images", key="images")
+images = third.multiselect(
+    "Images", image_names, placeholder="All images", key="images", bind="query-params"
+)
 
-wanted = np.isin(image_names, images or image_names)[run.image]
-rows = np.flatnonzero(wanted & np.isin(names, classes) if classes else wanted)
-drawn = thinned(rows, decision.detected, MAX_POINTS)
+rows = np.flatnonzero(np.isin(image_names, images or image_names)[run.image])
+if classes:
+    names = true_names(run) if colouring == "True class" else label_names(run)[decision.label]
+    rows = rows[np.isin(names[rows], classes)]
 
 left, right = st.columns([2, 1])
 with left:
-    chart = disk_chart(run, decision, space.thresholds.radius, drawn, colouring, "Poincaré disk")
+    tau = space.thresholds.radius
+    chart = disk_chart(run, decision, tau, rows, colouring, "Poincaré disk", MAX_POINTS)
     selected = charts.show(
         chart, space, "disk", 540, colour=colouring, classes=classes, images=images
     )
     st.caption(
-        f"{space.caption} {len(drawn):,} of {len(rows):,} proposals are drawn. Distance from the "
-        "centre is the normalised radius, so inside the magenta circle means below τρ. The angle "
-        "shows which class's direction is nearest."
+        f"{space.caption} {min(len(rows), MAX_POINTS):,} of {len(rows):,} proposals are drawn; a "
+        "lasso selects from all of them. Distance from the centre is the normalised radius, so "
+        "inside the magenta circle means below τρ. The angle shows which class's direction is "
+        "nearest."
     )
 with right:
     if len(selected) == 0:
@@ -48,9 +53,11 @@ with right:
     else:
         selected = selected[np.lexsort((-decision.score[selected], ~decision.detected[selected]))]
         st.markdown(f"**{len(selected):,} selected**")
-        table = proposal_table(run, decision, selected)
         st.download_button(
-            "Export the selection", partial(to_csv, table), "selection.csv", on_click="ignore"
+            "Export the selection",
+            lambda: to_csv(proposal_table(run, decision, selected)),
+            "selection.csv",
+            on_click="ignore",
         )
         free = labelling.unlabelled(space)
         objects = distinct(run, selected[free[selected]])

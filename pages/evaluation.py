@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ui import evaluation, navigation, workspace
+from ui import charts, evaluation, navigation, workspace
 
 VIEWS = {
     "Beside the paper": evaluation.beside_the_paper,
@@ -13,15 +13,7 @@ VIEWS = {
 
 navigation.heading("evaluation")
 space = workspace.current()
-view = st.segmented_control(
-    "View",
-    VIEWS,
-    default="Beside the paper",
-    required=True,
-    key="evaluation",
-    bind="query-params",
-    label_visibility="collapsed",
-)
+view = charts.view_switch(list(VIEWS), "evaluation")
 if space.run.labelled or view in ("Beside the paper", "Forgetting"):
     VIEWS[view](space)
 else:

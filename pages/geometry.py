@@ -3,6 +3,7 @@
 import streamlit as st
 
 from hyrs.analysis import tables
+from hyrs.analysis.decide import Thresholds, decide
 from hyrs.figures.scores import hyperbolicity_chart
 from hyrs.geometry.hyperbolicity import SAMPLE
 from ui import charts, navigation, workspace
@@ -11,7 +12,7 @@ MIN_POINTS = 10
 
 navigation.heading("geometry")
 space = workspace.current()
-run, decision = space.run, space.decision
+run, decision = space.run, decide(space.run, Thresholds())
 groups = {
     "Detections": decision.detected,
     "Known detections": decision.known,
@@ -21,7 +22,7 @@ groups = {
 group = st.selectbox("Embeddings of", groups, key="points", bind="query-params", width=300)
 points = run.embedding[groups[group]]
 if len(points) < MIN_POINTS:
-    st.info(f"This needs {MIN_POINTS} points or more. Lower the thresholds, or take all proposals.")
+    st.info(f"This needs {MIN_POINTS} points or more. Take all proposals, or open more imagery.")
     st.stop()
 
 table = st.cache_data(max_entries=16, show_spinner="Measuring")(tables.hyperbolicity_table)(points)
@@ -32,8 +33,9 @@ means = table.groupby("Points", sort=False).mean()
 st.table(means.map("{:.3f}".format))
 st.caption(
     f"{space.caption} Mean and range of 5 samples of {min(SAMPLE, len(points))} embeddings, by "
-    "Euclidean distance before the map to the ball. A δ of 0 is a tree. Noise of the same size and "
-    "dimension scores low too, so only a δ well below the noise's is evidence of a hierarchy. "
+    "Euclidean distance before the map to the ball, with detections at the default thresholds. "
+    "A δ of 0 is a tree. Noise of the same size and dimension scores low too, so only a δ well "
+    "below the noise's is evidence of a hierarchy. "
     f"The curvature is Eq. 12 on Khrulkov's δ; this model was trained with {run.curvature}."
 )
 charts.table_downloads(means.reset_index(), "table1")

@@ -7,11 +7,12 @@ import streamlit as st
 
 from hyrs.analysis.separation import neighbourhoods
 from hyrs.analysis.tables import variant_title
+from hyrs.config import BEFORE, FULL, read_config
 from hyrs.figures.embedding import layout_chart
 from hyrs.geometry.projection import Method
-from hyrs.model.config import BEFORE, FULL, read_config
 from hyrs.paths import DEFAULT_MODEL, VAL_RUN, model_dir
 from ui import ablation, charts, gallery, navigation, sidebar, workspace
+from ui.text import plain
 
 STAGES = (BEFORE, "no-hml", FULL)
 
@@ -19,11 +20,20 @@ navigation.heading("hml")
 has_stages = set(STAGES) <= set(read_config(model_dir(sidebar.model())).variants)
 imagery, found = workspace.chosen_imagery(), []
 if imagery.labels or imagery.stored_run == VAL_RUN:
+    if not has_stages:
+        st.caption(
+            f"{plain(sidebar.model())} has no increments with and without HML, "
+            f"so this is {DEFAULT_MODEL}."
+        )
     space = workspace.current(sidebar.model() if has_stages else DEFAULT_MODEL)
     runs = tuple(space.detected.runs[name] for name in STAGES)
     found = neighbourhoods(runs)
 if not found:
     st.info("This needs ten labelled objects of two classes or more. Choose NWPU on Home.")
+    st.stop()
+
+if charts.view_switch(["Layouts", "Table V"], "hml") == "Table V":
+    ablation.table_five(space, ["Currently known mAP", "Previously known mAP", "mAP"])
     st.stop()
 
 first, second = st.columns(2, gap="large")
@@ -48,4 +58,3 @@ st.caption(
     f"{space.caption} One proposal for each of {len(found[0].rows):,} objects, laid out from "
     "Poincaré distances with one seed. Both scores are measured in the ball, not in the picture."
 )
-ablation.table_five(space, ["Currently known mAP", "Previously known mAP", "mAP"])

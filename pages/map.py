@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from hyrs.analysis.decide import label_names
-from hyrs.analysis.table import ranked_detections, sizes_in_metres
+from hyrs.analysis.table import sizes_in_metres
 from hyrs.data import synthetic
 from hyrs.data.scales import describe_scales
 from hyrs.figures import viewport
@@ -32,9 +32,9 @@ placed = sorted(i for i in order if run.images[i].georeference)
 entries = {names[i]: f"{names[i]} · {unknowns[i]} unknown" for i in order}
 if len(placed) > 1:
     entries = {"": f"All {len(placed)} georeferenced scenes", **entries}
-if state.get("mapped") not in entries:
+if state.setdefault("mapped", st.query_params.get("image")) not in entries:
     state["mapped"] = next(iter(entries))
-state["entry"] = entries[state["mapped"]]
+state["entry"], st.query_params["image"] = entries[state["mapped"]], state["mapped"]
 
 first, second, third = st.columns([2, 2, 1.35])
 first.selectbox(
@@ -44,9 +44,11 @@ first.selectbox(
     on_change=lambda: state.update(mapped=state["entry"].rpartition(" · ")[0]),
 )
 labels = label_names(run)
-classes = second.multiselect("Classes", labels[:-1], placeholder="All classes", key="map classes")
+classes = second.multiselect(
+    "Classes", labels[:-1], placeholder="All classes", key="shown", bind="query-params"
+)
 least = third.slider("Hide scores below", 0.0, 1.0, 0.0, 0.01, key="least", bind="query-params")
-rows = lit if len(lit) else ranked_detections(decision)
+rows = lit if len(lit) else decision.best_first
 rows = rows[
     np.isin(labels, classes or labels)[decision.label[rows]] & (decision.score[rows] >= least)
 ]
@@ -84,7 +86,7 @@ def show_map() -> None:
         st.rerun()
     with right:
         if (row := clicked.get("row")) is None:
-            st.info("Known classes are orange, and unknowns magenta. Click a box for its crop.")
+            st.info("Orange outlines are known, and magenta unknown. Click one for its crop.")
             return
         gallery.show_rows(space, np.array([row]), width=160)
         ((wide, tall),) = sizes_in_metres(run, np.array([row]))

@@ -38,4 +38,4 @@ with results:
     gallery.show_image(pictured, index)
     name = pictured.run.images[index].name
     drawn = ", drawn by code and part of no accuracy figure" * (name == synthetic.NAME)
-    st.caption(f"{plain(name)}{drawn}. Known classes are orange, and unknowns magenta.")
+    st.caption(f"{plain(name)}{drawn}. Known objects are outlined in orange, unknowns in magenta.")

@@ -32,7 +32,13 @@ with left:
         st.caption("This imagery has no labels, so the groups are the model's own predictions.")
 with right:
     budget = st.number_input(
-        "Budget: unknown boxes an image", 0.0, value=5.0, step=1.0, format="%g", key="budget"
+        "Budget: unknown boxes an image",
+        0.0,
+        value=5.0,
+        step=1.0,
+        format="%g",
+        key="budget",
+        bind="query-params",
     )
 
     def suggest() -> None:

@@ -9,11 +9,11 @@ import rasterio
 from PIL import Image, ImageDraw
 
 from hyrs import cli
-from hyrs.analysis.overlap import iou
 from hyrs.analysis.run import Run, RunImage, join
 from hyrs.data.formats import nwpu
 from hyrs.data.labels import Labels
 from hyrs.data.synthetic import synthetic_scene
+from hyrs.geometry.overlap import iou
 
 CLASSES = ("ship", "bridge")
 UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 4_000_000)}

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import hyrs
-from hyrs import cache
+from hyrs import batch, cache
 from hyrs import detector as detector_module
 from hyrs.analysis.decide import decide, pruned
 from hyrs.analysis.table import detection_table
@@ -103,6 +103,18 @@ def test_threads_that_share_a_model_and_a_file_do_not_disturb_each_other(detecto
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(lambda s: detector.runs(s)["full"].boxes_xyxy, scenes * 2))
     assert all(map(np.array_equal, together, alone * 2))
+
+
+def test_files_that_are_detected_at_once_give_the_same_output(tmp_path, monkeypatch):
+    for n in range(5):
+        write_raster(tmp_path / f"{n}.tif", tanks()[n * 40 :][:120, :120])
+    for at_once in (1, 4):
+        shutil.rmtree(cache_dir("runs"))
+        monkeypatch.setitem(batch.FILES_AT_ONCE, "cpu", at_once)
+        assert run_cli("detect", tmp_path, "--out", tmp_path / f"{at_once}.csv") == 0
+    alone, together = (pd.read_csv(tmp_path / f"{n}.csv") for n in (1, 4))
+    pd.testing.assert_frame_equal(alone, together, atol=0.13)
+    assert alone["image"].nunique() > 2
 
 
 def test_a_batch_goes_on_past_a_bad_file(tmp_path, capsys):

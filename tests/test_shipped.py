@@ -6,12 +6,12 @@ import pytest
 import hyrs
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.metrics import measure
-from hyrs.analysis.overlap import iou
 from hyrs.analysis.storage import load_runs
+from hyrs.config import read_config
 from hyrs.data.layouts import read_split
 from hyrs.data.synthetic import synthetic_scene
 from hyrs.evaluation import defined, run_on
-from hyrs.model.config import read_config
+from hyrs.geometry.overlap import iou
 from hyrs.paths import ASSETS, METRICS, SCENE_RUN, VAL_RUN
 
 each_model = pytest.mark.parametrize("model", ["nwpu-8", "nwpu-10"])

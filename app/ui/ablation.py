@@ -12,28 +12,42 @@ from hyrs.analysis.metrics import describe
 from hyrs.analysis.objects import found_only_by
 from hyrs.analysis.run import NO_MATCH
 from hyrs.analysis.separation import CUES, roc_by_cue
+from hyrs.config import FULL
 from hyrs.figures import embedding, scores
-from hyrs.model.config import FULL
 from ui import charts, gallery, picker, sidebar
 from ui.text import plain
 from ui.workspace import Workspace
 
-MAX_POINTS = 5000
+MAX_POINTS = 1000
+PANELS = ("Detections", "Disk", "Radius", "Found by one only")
 
 
-def side_by_side(space: Workspace) -> None:
+def side_by_side(space: Workspace, panel: str) -> None:
     left, right = st.columns(2, gap="large")
     titles = {tables.variant_title(name, space.run): name for name in sidebar.ABLATIONS.values()}
     other = right.selectbox("Compare with", titles, key="compare", bind="query-params")
     pair = space, replace(space, variant=titles[other])
-    pictured = picker.with_pixels(space)
-    names = {pictured.run.images[i].name: i for i in sorted(gallery.viewable(pictured))}
-    first = gallery.viewable(replace(pictured, variant=FULL, thresholds=Thresholds()))[0]
-    chosen = left.selectbox("Image", names, list(names.values()).index(first))
+    if panel == "Detections":
+        pictured = picker.with_pixels(space)
+        order = gallery.viewable(replace(pictured, variant=FULL, thresholds=Thresholds()))
+        names = {pictured.run.images[i].name: i for i in order}
+        image = names[left.selectbox("Image", names, key="pictured", bind="query-params")]
     sides = zip(st.columns(2, gap="large"), pair, pair[::-1], ("left", "right"), strict=True)
     for column, mine, theirs, side in sides:
         with column:
-            _one_side(mine, theirs, replace(pictured, variant=mine.variant), names[chosen], side)
+            title, tau = tables.variant_title(mine.variant, mine.run), mine.thresholds.radius
+            st.markdown(f"##### {title}")
+            if mine.run.labelled:
+                charts.metrics_row(mine.metrics, ["mAP", "U-Recall@100", "Unknown AP"])
+            if panel == "Detections":
+                gallery.show_image(replace(pictured, variant=mine.variant), image)
+            elif panel == "Disk":
+                _disk(mine, title, side)
+            elif panel == "Radius":
+                chart = embedding.radius_chart(mine.run, mine.decision, tau, title)
+                charts.show(chart, mine, f"radius-{side}")
+            else:
+                _found_only_by(mine, theirs)
 
 
 def table_five(space: Workspace, metrics: list[str]) -> None:
@@ -76,27 +90,21 @@ def cues(space: Workspace) -> None:
         gallery.show_rows(space, rows, 12)
 
 
-def _one_side(
-    space: Workspace, other: Workspace, pictured: Workspace, image: int, side: str
-) -> None:
-    run, decision, tau = space.run, space.decision, space.thresholds.radius
-    title = tables.variant_title(space.variant, run)
-    st.markdown(f"##### {title}")
-    if run.labelled:
-        charts.metrics_row(space.metrics, ["mAP", "U-Recall@100", "Unknown AP"])
-    gallery.show_image(pictured, image)
-    important = decision.detected | (run.truth.unknown != NO_MATCH)
-    rows = embedding.thinned(np.arange(len(run)), important, MAX_POINTS)
+def _disk(space: Workspace, title: str, side: str) -> None:
+    run, tau = space.run, space.thresholds.radius
     colouring: embedding.Colouring = "True class" if run.labelled else "Prediction"
-    disk = embedding.disk_chart(run, decision, tau, rows, colouring, title)
-    picked = charts.show(disk, space, f"disk-{side}", 440)
-    st.caption(f"{len(rows):,} of {len(run):,} proposals are drawn, by {colouring.lower()}.")
+    rows = np.arange(len(run))
+    disk = embedding.disk_chart(run, space.decision, tau, rows, colouring, title, MAX_POINTS)
+    picked = charts.show(disk, space, f"disk-{side}", 420)
+    drawn = min(len(run), MAX_POINTS)
+    st.caption(f"{drawn:,} of {len(run):,} proposals are drawn, by {colouring.lower()}.")
     gallery.show_rows(space, picked, 4)
-    charts.show(embedding.radius_chart(run, decision, tau, title), space, f"radius-{side}", 220)
-    only = found_only_by((run, decision), (other.run, other.decision))
-    st.markdown(
-        f"**{len(only)} {'labelled objects' if run.labelled else 'boxes'} only this one finds**"
-    )
+
+
+def _found_only_by(space: Workspace, other: Workspace) -> None:
+    only = found_only_by((space.run, space.decision), (other.run, other.decision))
+    things = "labelled objects" if space.run.labelled else "boxes"
+    st.markdown(f"**{len(only)} {things} only this one finds**")
     gallery.show_rows(space, only, 8)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,26 +36,33 @@ def show(
     figure, config = to_plotly(chart, height), {"displaylogo": False}
 
     def remember() -> None:
-        points = st.session_state[key]["selection"]["points"]
-        ids = [_first(point["customdata"]) for point in points if "customdata" in point]
+        selection = st.session_state[key]["selection"]
+        if chart.whole and (lassos := [s for s in selection["lasso"] if len(s["x"]) > 2]):
+            ids = [row for lasso in lassos for row in chart.enclosed(lasso["x"], lasso["y"])]
+        else:
+            ids = [_first(p["customdata"]) for p in selection["points"] if "customdata" in p]
         st.session_state[kept] = space.detected, ids
 
     if any(series.ids is not None for series in chart.series):
-        st.plotly_chart(figure, key=key, on_select=remember, config=config)
+        modes: Any = ("points", "lasso")
+        st.plotly_chart(figure, key=key, on_select=remember, selection_mode=modes, config=config)
     else:
         st.plotly_chart(figure, key=key, config=config | {"displayModeBar": False})
-    with st.popover("Export", type="tertiary"):
-        for suffix in ("pdf", "svg", "png", "csv"):
-            data = partial(_export, chart, suffix, space.settings | settings)
-            st.download_button(
-                suffix.upper(),
-                data,
-                f"{key}.{suffix}",
-                key=f"{key}.{suffix}",
-                on_click="ignore",
-                width="stretch",
-            )
+    menu = st.popover("Export", type="tertiary", key=f"{key}: export", on_change="rerun")
+    for suffix in ("pdf", "svg", "png", "csv") if menu.open else ():
+        data, file = partial(_export, chart, suffix, space.settings | settings), f"{key}.{suffix}"
+        menu.download_button(
+            suffix.upper(), data, file, key=file, on_click="ignore", width="stretch"
+        )
     return selected
+
+
+def view_switch(views: Sequence[str], key: str) -> str:
+    """Only the chosen view is computed."""
+    hidden: Any = {"label_visibility": "collapsed", "bind": "query-params"}
+    return str(
+        st.segmented_control("View", views, default=views[0], required=True, key=key, **hidden)
+    )
 
 
 def table_downloads(table: pd.DataFrame, name: str) -> None:

@@ -21,7 +21,9 @@ def beside_the_paper(_: Workspace) -> None:
     first, second = st.columns(2)
     number = TABLES[first.selectbox("Table", TABLES, key="table", bind="query-params")]
     table = tables.benchmark_table(number)
-    protocol = second.selectbox("Protocol", table["Protocol"].unique()[::-1])
+    protocol = second.selectbox(
+        "Protocol", table["Protocol"].unique()[::-1], key="protocol", bind="query-params"
+    )
     rows = table[table["Protocol"] == protocol].drop(columns="Protocol").set_index("Method")
     cells = {
         name: [describe(name.split()[-1], v, 2) for v in rows[name]] for name in rows.columns[1:]
@@ -68,7 +70,8 @@ def confusion(space: Workspace) -> None:
 
 def forgetting(space: Workspace) -> None:
     trainings = tables.increments()
-    name = st.selectbox("Training", sorted(trainings, key=lambda n: -len(trainings[n])), width=300)
+    names = sorted(trainings, key=lambda n: -len(trainings[n]))
+    name = st.selectbox("Training", names, key="training", bind="query-params", width=300)
     ap = tables.forgetting(trainings[name])
     left, right = st.columns([3, 2], gap="large")
     with left:

@@ -1,5 +1,7 @@
 """The imagery that a browser tab is looking at."""
 
+import hashlib
+import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,8 +20,10 @@ from hyrs.data.layouts import NoDataset, read_split
 from hyrs.data.scales import Scales
 from hyrs.data.scene import Bands, Cropped, Scene, Window
 from hyrs.errors import HyrsError
+from hyrs.paths import atomic, cache_dir
 
 MAX_IMAGES = 2000
+SYNTHETIC = "synthetic"
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Imagery:
     bands: Bands | None = None
     image_ids: dict[str, coco.Id] = field(default_factory=dict)
     category_ids: dict[str, coco.Id] = field(default_factory=dict)
+    bookmark: str | None = None  # What opens it again from a URL.
 
     def __post_init__(self) -> None:
         if len(self.files) > MAX_IMAGES:
@@ -86,16 +91,36 @@ def from_nwpu(stored_run: str | None) -> Imagery:
 
 
 def from_synthetic(stored_run: str | None) -> Imagery:
-    return Imagery(
-        "a synthetic scene", {synthetic.NAME: synthetic.synthetic_file()}, stored_run=stored_run
-    )
+    files = {synthetic.NAME: synthetic.synthetic_file()}
+    return Imagery("a synthetic scene", files, stored_run=stored_run, bookmark=SYNTHETIC)
 
 
-def from_path(text: str, split: str | None, bands: Bands | None) -> Imagery:
+def from_path(text: str, split: str | None, scales: Scales, bands: Bands | None) -> Imagery:
     """With `split` None, any labels there are ignored."""
     path = Path(text.strip().strip("\"'")).expanduser()
     if not text.strip() or not path.exists():
         raise HyrsError(f"There is no file or folder at '{text}'. Check the path.")
+    imagery = _on_disk(path, split, bands)
+    # A URL holds only the hash, so it shows no path, and no link can name one.
+    recipe = json.dumps([str(path.absolute()), split, scales, bands]).encode()
+    bookmark = hashlib.sha256(recipe).hexdigest()[:12]
+    with atomic(cache_dir("bookmarks") / bookmark) as scratch:
+        scratch.write_bytes(recipe)
+    return replace(imagery, scales=scales, bands=bands, bookmark=bookmark)
+
+
+def from_bookmark(bookmark: str) -> Imagery:
+    if bookmark == SYNTHETIC:
+        return from_synthetic(None)
+    try:
+        file = {path.name: path for path in cache_dir("bookmarks").iterdir()}[bookmark]
+        path, split, scales, bands = json.loads(file.read_bytes())
+    except (KeyError, ValueError) as error:
+        raise HyrsError("This link's imagery is not known here. Open it on Home.") from error
+    return from_path(path, split, tuple(scales), bands and tuple(bands))
+
+
+def _on_disk(path: Path, split: str | None, bands: Bands | None) -> Imagery:
     with suppress(NoDataset):
         if split:
             found, ids = read_split(path, split, bands), coco.ids_in([path])

@@ -130,26 +130,26 @@ def _add_footprints(group: FeatureGroup, space: Workspace, parts: list[Visible])
                 }
             )
             grown = centres + (rings - centres) * growth[:, None, None]
-            maps.shapes(grown, table, fill=0.45 * small).add_to(group)
+            maps.shapes(grown, table.assign(tint=table["colour"]), fill=0.45 * small).add_to(group)
 
 
 def _add_boxes(
     group: FeatureGroup, space: Workspace, parts: list[Visible], rows: np.ndarray, labels: bool
 ) -> None:
-    run, rings, records = space.run, [], list[tuple[int | None, str, str]]()
+    run, rings, records = space.run, [], list[tuple[int | None, str, str, str]]()
     for part in (part for part in parts if part.span >= SPECK):
         image, mine = run.images[part.image], rows[run.image[rows] == part.image]
         if labels and (truth := space.imagery.labels.get(image.name)):
             truth = truth.where(np.arange(len(truth)) < 4 * CLICKABLE)
             rings.append(box_rings(truth.boxes_xyxy, image.georeference))
-            records += [(None, name, colours.LABELLED) for name in truth.names]
+            records += [(None, name, colours.LABELLED, "transparent") for name in truth.names]
         rings.append(box_rings(run.boxes_xyxy[mine], image.georeference))
         boxes = pictures.detection_boxes(run, space.decision, mine)
         for row, box, (wide, tall) in zip(mine, boxes, sizes_in_metres(run, mine), strict=True):
             size = f", {wide:.1f} × {tall:.1f} m" * bool(image.georeference)
-            records.append((int(row), f"{box.name} {box.detail}{size}", box.colour))
+            records.append((int(row), f"{box.name} {box.detail}{size}", box.colour, box.tint))
     if records:
-        table = pd.DataFrame(records, columns=["row", "text", "colour"], dtype=object)
+        table = pd.DataFrame(records, columns=["row", "text", "colour", "tint"], dtype=object)
         maps.shapes(np.concatenate(rings), table).add_to(group)
 
 

@@ -1,6 +1,7 @@
 """Teaching in a process of its own, so that the app stays usable and a cancel is immediate."""
 
 import atexit
+import os
 import re
 import subprocess
 import sys
@@ -8,7 +9,6 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-import hyrs
 from hyrs.errors import HyrsError
 from hyrs.paths import MODEL_CARD, home_dir, model_dir, model_files
 
@@ -21,8 +21,8 @@ class Lesson:
         self.done, self.stage, self.notes, self.cancelled = 0.0, "Starting", list[str](), False
         options = [f"--model={model_dir(parent).absolute()}", f"--out={folder_of(name).absolute()}"]
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "hyrs", "teach", *options, *(f"--only={c}" for c in classes)],
-            cwd=Path(hyrs.__file__).parents[1],  # A checkout runs without being installed.
+            [sys.executable, "-Pm", "hyrs", "teach", *options, *(f"--only={c}" for c in classes)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # The same HyRS as ours.
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,

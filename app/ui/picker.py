@@ -90,8 +90,7 @@ def _local() -> None:
         submitted = st.form_submit_button("Detect", type="primary")
         reading = _reading()
     if submitted:
-        imagery = sources.from_path(path, SPLITS[split], reading["bands"])
-        workspace.choose(replace(imagery, **reading))
+        workspace.choose(sources.from_path(path, SPLITS[split], **reading))
 
 
 def _reading() -> dict[str, Any]:

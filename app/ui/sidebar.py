@@ -3,7 +3,7 @@
 import streamlit as st
 
 from hyrs.analysis.decide import Thresholds
-from hyrs.model.config import FULL, VARIANTS, read_config
+from hyrs.config import FULL, VARIANTS, read_config
 from hyrs.paths import MODEL_CARD, model_dir, model_files
 
 OPEN_WORLD_MODEL = "nwpu-8"  # Its unknowns are labelled in NWPU, so every page has all to show.

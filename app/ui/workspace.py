@@ -12,10 +12,10 @@ from hyrs.analysis.decide import Decision, Thresholds, decide
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.run import Run, Runs, identified, join, merge
 from hyrs.analysis.storage import load_runs
+from hyrs.config import FULL
 from hyrs.data.formats import nwpu
 from hyrs.data.scales import describe_scales
 from hyrs.errors import HyrsError
-from hyrs.model.config import FULL
 from hyrs.paths import MODEL_CARD, SCENE_RUN, VAL_RUN, model_dir
 from ui import imagery as sources
 from ui import sidebar
@@ -70,9 +70,19 @@ _measure = lru_cache(16)(measure)
 
 
 def chosen_imagery() -> Imagery:
+    """A new tab opens what its URL names, and the URL then follows the tab."""
     if "imagery" not in st.session_state:
-        choose(sources.from_nwpu(VAL_RUN))
+        try:
+            bookmark = st.query_params.get("imagery")
+            choose(sources.from_bookmark(bookmark) if bookmark else sources.from_nwpu(VAL_RUN))
+        except HyrsError as error:
+            st.warning(plain(error))
+            choose(sources.from_nwpu(VAL_RUN))
     imagery: Imagery = st.session_state["imagery"]
+    if imagery.bookmark is None:
+        st.query_params.pop("imagery", None)
+    elif st.query_params.get("imagery") != imagery.bookmark:
+        st.query_params["imagery"] = imagery.bookmark
     return imagery
 
 

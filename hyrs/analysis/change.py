@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from hyrs.analysis.decide import Decision, label_names
-from hyrs.analysis.overlap import overlapping_pairs
 from hyrs.analysis.run import MATCH_IOU, Run
+from hyrs.geometry.overlap import overlapping_pairs
 
 
 def changes(before: tuple[Run, Decision], after: tuple[Run, Decision]) -> pd.DataFrame:

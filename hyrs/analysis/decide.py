@@ -1,14 +1,15 @@
 """The only place where a proposal becomes known, unknown or background."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyrs.analysis.overlap import suppress
 from hyrs.analysis.run import Run
 from hyrs.data.labels import BACKGROUND, UNKNOWN
 from hyrs.errors import HyrsError
+from hyrs.geometry.overlap import overlapping_pairs, survivors, winners_and_losers
 
 KNOWN_NMS = 0.5
 UNKNOWN_NMS = 0.45
@@ -40,10 +41,16 @@ class Decision:
     score: np.ndarray
     detected: np.ndarray  # Neither background, nor a duplicate of a better box.
     unknown: np.ndarray  # Detected as unknown.
+    order: np.ndarray  # All rows, from the best score down.
 
     @property
     def known(self) -> np.ndarray:
         return self.detected & ~self.unknown
+
+    @property
+    def best_first(self) -> np.ndarray:
+        """The detected rows."""
+        return np.asarray(self.order[self.detected[self.order]])
 
 
 def label_names(run: Run) -> np.ndarray:
@@ -80,23 +87,61 @@ def pruned(run: Run, thresholds: Thresholds) -> Run:
 
 
 def decide(run: Run, thresholds: Thresholds) -> Decision:
-    unknown = may_be_unknown(run, thresholds)
-    label = np.where(unknown, len(run.classes), run.top_class)
-    score = np.where(unknown, unknown_score(run), run.top_score)
-
-    first, second, overlap = run.overlaps
-    limit = np.where(unknown[first], UNKNOWN_NMS, KNOWN_NMS)
-    rivals = (label[first] == label[second]) & (overlap > limit)
-    confident = ~unknown & (score >= CONFIDENT)
-    covered = np.zeros(len(run), bool)
-    for one, other in ((first, second), (second, first)):
-        covered[one[confident[other] & unknown[one] & (overlap > KNOWN_NMS)]] = True
-    rivals &= ~covered[first] & ~covered[second]
-    best = suppress(score, first[rivals], second[rivals]) & ~covered
-
     # The cuts come last, so that any output is a subset of the ranked one.
-    passes = np.where(unknown, run.objectness >= thresholds.objectness, score >= thresholds.score)
-    detected = passes & best
+    ranked = _ranked(run, thresholds.radius)
+    passes = np.where(
+        ranked.label == len(run.classes),
+        run.objectness >= thresholds.objectness,
+        ranked.score >= thresholds.score,
+    )
+    label = np.where(passes, ranked.label, len(run.classes) + 1)
+    return replace(
+        ranked, label=label, detected=ranked.detected & passes, unknown=ranked.unknown & passes
+    )
+
+
+@lru_cache(8)
+def _ranked(run: Run, radius: float) -> Decision:
+    unknown, fixed = may_be_unknown(run, Thresholds(radius)), _contests(run)
+    known, covered = ~unknown, np.zeros(len(run), bool)
+    above, below = fixed.covers
+    covered[below[known[above]]] = True
+    novel = unknown & ~covered
+    best = known | novel
+    for rivals, (winner, loser) in ((known, fixed.as_known), (novel, fixed.as_unknown)):
+        both = rivals[winner] & rivals[loser]
+        best &= survivors(len(run), winner[both], loser[both])
     return Decision(
-        np.where(passes, label, len(run.classes) + 1), score, detected, detected & unknown
+        np.where(unknown, len(run.classes), run.top_class),
+        np.where(unknown, fixed.unknown_score, run.top_score),
+        best,
+        best & unknown,
+        fixed.order[np.column_stack([known, unknown]).ravel()[fixed.order]] >> 1,
+    )
+
+
+@dataclass(frozen=True)
+class _Contests:
+    """All that no threshold changes. Pairs are the rows that would win, and those that lose."""
+
+    unknown_score: np.ndarray
+    as_known: tuple[np.ndarray, np.ndarray]
+    as_unknown: tuple[np.ndarray, np.ndarray]
+    covers: tuple[np.ndarray, np.ndarray]  # A confident known over an unknown.
+    order: np.ndarray  # By score: 2 * row for a row as a known, and 2 * row + 1 as an unknown.
+
+
+@lru_cache(8)
+def _contests(run: Run) -> _Contests:
+    first, second, overlap = overlapping_pairs(run.image, run.boxes_xyxy, UNKNOWN_NMS)
+    close, score = overlap > KNOWN_NMS, unknown_score(run)
+    same = close & (run.top_class[first] == run.top_class[second])
+    above, below = np.r_[first[close], second[close]], np.r_[second[close], first[close]]
+    confident = run.top_score[above] >= CONFIDENT
+    return _Contests(
+        score,
+        winners_and_losers(run.top_score, first[same], second[same]),
+        winners_and_losers(score, first, second),
+        (above[confident], below[confident]),
+        np.argsort(-np.column_stack([run.top_score, score]).ravel(), kind="stable"),
     )

@@ -5,9 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from hyrs.analysis.decide import Thresholds, decide
-from hyrs.analysis.overlap import overlapping_pairs, pairs_between, suppress
 from hyrs.analysis.run import Run
-from hyrs.analysis.table import ranked_detections
+from hyrs.geometry.overlap import overlapping_pairs, pairs_between, suppress
 
 MAX_GROUPED = 3000  # The best unknowns. The time grows with the square.
 GROUP_SIZE = 40  # What one screen shows, so that nobody names an object unseen.
@@ -22,7 +21,7 @@ def groups(run: Run, thresholds: Thresholds) -> list[np.ndarray]:
     from scipy.cluster.hierarchy import linkage, to_tree
 
     decision = decide(run, thresholds)
-    rows = ranked_detections(decision)
+    rows = decision.best_first
     rows = rows[decision.unknown[rows]][:MAX_GROUPED]
     if len(rows) < 2:
         return [rows] * len(rows)

@@ -3,6 +3,8 @@
 Images carry weights, [resamples, images], so one code path gives both a value and its bootstrap.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from hyrs.analysis.decide import Decision, Thresholds, decide
@@ -19,19 +21,19 @@ class Scoring:
     def __init__(self, run: Run, decision: Decision, weights: np.ndarray | None = None) -> None:
         self.run, truth = run, run.truth
         self.unknown_id = len(run.classes)
-        rows = np.flatnonzero(decision.detected)
-        rows = rows[np.argsort(-decision.score[rows], kind="stable")]
-        unknown = decision.unknown[rows]
-        rank = np.zeros(len(rows), int)
-        rank[unknown] = _rank_within(run.image[rows[unknown]])
-        match = np.where(unknown, truth.unknown[rows], truth.known[rows])
         # A detection of a difficult object is neither right nor wrong.
-        counted = ~np.append(truth.difficult, False)[match] & (rank < max(BUDGETS))
+        match = np.where(decision.unknown, truth.unknown, truth.known)
+        counted = ~np.append(truth.difficult, False)[match]
+        rows, rank = decision.best_first, np.zeros(len(run), np.int32)
+        unknowns = rows[decision.unknown[rows]]
+        rank[unknowns] = _rank_within(run.image[unknowns])
 
-        self.rows, self.rank, self.match = rows[counted], rank[counted], match[counted]
+        self.rows = rows[(counted & (rank < max(BUDGETS)))[rows]]
+        self.rank, self.match = rank[self.rows], match[self.rows]
         self.label, self.score = decision.label[self.rows], decision.score[self.rows]
-        self.hit = (self.match != NO_MATCH) & (_rank_within(self.match) == 0)
-        self.on_unknown = (self.label != self.unknown_id) & (truth.unknown[self.rows] != NO_MATCH)
+        self.hit = self.match != NO_MATCH
+        self.hit[self.hit] = _rank_within(self.match[self.hit]) == 0
+        self.on_unknown = (~decision.unknown & (truth.unknown != NO_MATCH))[self.rows]
         self.weights = np.ones((1, len(run.images))) if weights is None else weights
 
     def objects(self, label: int) -> np.ndarray:
@@ -41,11 +43,9 @@ class Scoring:
         return np.where(count > 0, count, np.nan)
 
     def curve(self, label: int) -> tuple[np.ndarray, np.ndarray]:
-        """Recall and precision after each detection of a class, from 0 to 1."""
-        mine = self.label == label
-        weights = self._weights(mine)
-        hits = (weights * self.hit[mine]).cumsum(axis=1)
-        return hits / self.objects(label)[:, None], hits / weights.cumsum(axis=1).clip(1e-9)
+        """Recall and precision, from 0 to 1, after a class's first detection and each right one."""
+        hits = self._running(label, self.hit)
+        return hits / self.objects(label)[:, None], hits / self._running(label).clip(1e-9)
 
     def average_precision(self, label: int, eleven_point: bool = False) -> np.ndarray:
         recall, precision = self.curve(label)
@@ -67,13 +67,13 @@ class Scoring:
         Each class is read down to the first rank whose recall is nearest WI_RECALL.
         """
         stray, total = np.zeros((2, len(self.weights)))
-        for label in np.unique(self.label[self.label != self.unknown_id]):
-            mine = self.label == label
+        for label in range(self.unknown_id):
             recall = self.curve(label)[0]
-            nearest = np.abs(np.nan_to_num(recall) - WI_RECALL).argmin(axis=1)
-            read = (np.arange(mine.sum()) <= nearest[:, None]) & ~np.isnan(recall)
-            total += (read * self._weights(mine)).sum(axis=1)
-            stray += (read * self._weights(mine) * self.on_unknown[mine]).sum(axis=1)
+            if recall.size:
+                nearest = np.abs(np.nan_to_num(recall) - WI_RECALL).argmin(axis=1)
+                read, defined = (np.arange(len(recall)), nearest), ~np.isnan(recall[:, 0])
+                total += defined * self._running(label)[read]
+                stray += defined * self._running(label, self.on_unknown)[read]
         return np.where(np.isnan(self.objects(self.unknown_id)), np.nan, stray / total.clip(1))
 
     def open_set_errors(self) -> np.ndarray:
@@ -93,6 +93,23 @@ class Scoring:
         summary["Unknown AP"] = self.average_precision(self.unknown_id, eleven_point)
         summary |= {"WI": self.wilderness_impact(), "A-OSE": self.open_set_errors()}
         return summary | {f"AP {name}": values for name, values in zip(classes, ap, strict=True)}
+
+    def _running(self, label: int, flags: np.ndarray | None = None) -> np.ndarray:
+        """How many of a class's detections, or of its flagged ones, lead up to each curve point."""
+        mine, points = self._by_label[label]
+        counted = np.arange(len(mine)) if flags is None else np.flatnonzero(flags[mine])
+        sums = np.pad(self._weights(mine[counted]), ((0, 0), (1, 0))).cumsum(axis=1)
+        return np.asarray(sums[:, np.searchsorted(counted, points, "right")])
+
+    @cached_property
+    def _by_label(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each class's detections down to its last curve point, and the points among them."""
+        found = []
+        for label in range(self.unknown_id + 1):
+            mine = np.flatnonzero(self.label == label)
+            points = np.flatnonzero(self.hit[mine] | (mine == mine[:1]))
+            found.append((mine[: points.max(initial=-1) + 1], points))
+        return found
 
     def _weights(self, detections: np.ndarray) -> np.ndarray:
         return self.weights[:, self.run.image[self.rows[detections]]]
@@ -119,9 +136,10 @@ def describe(name: str, value: float, decimals: int = 1) -> str:
 
 def _rank_within(groups: np.ndarray) -> np.ndarray:
     """How many earlier entries have the same value."""
-    order = np.argsort(groups, kind="stable")
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    # NumPy sorts 16-bit integers by radix, in linear time.
+    order = np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")
+    counts, ranks = np.bincount(groups), np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
     return ranks
 
 

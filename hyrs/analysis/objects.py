@@ -7,9 +7,8 @@ import pandas as pd
 
 from hyrs.analysis.decide import BACKGROUND, Decision, label_names
 from hyrs.analysis.metrics import Scoring
-from hyrs.analysis.overlap import overlapping_pairs
 from hyrs.analysis.run import MATCH_IOU, NO_MATCH, Run
-from hyrs.analysis.table import ranked_detections
+from hyrs.geometry.overlap import overlapping_pairs
 
 
 def outcomes(run: Run, decision: Decision) -> pd.DataFrame:
@@ -19,7 +18,7 @@ def outcomes(run: Run, decision: Decision) -> pd.DataFrame:
     into the run and its `truth`, or NO_MATCH.
     """
     truth, names = run.truth, label_names(run)
-    rows = ranked_detections(decision)
+    rows = decision.best_first
     on_label = truth.best[rows] != NO_MATCH
     found, first = np.unique(truth.best[rows[on_label]], return_index=True)
     row_of_label = np.full(len(truth.names), NO_MATCH)
@@ -44,7 +43,7 @@ def found_only_by(first: tuple[Run, Decision], second: tuple[Run, Decision]) -> 
     if run.labelled:
         mine, theirs = Scoring(*first), Scoring(*second)
         return mine.rows[mine.hit & ~np.isin(mine.match, theirs.match[theirs.hit])]
-    rows, others = ranked_detections(decision), ranked_detections(other_decision)
+    rows, others = decision.best_first, other_decision.best_first
     group = np.concatenate([run.image[rows], other_run.image[others]]) * len(label_names(run))
     group += np.concatenate([decision.label[rows], other_decision.label[others]]).astype(
         group.dtype

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from hyrs.analysis.overlap import overlapping_pairs, pairs_between, share_inside
 from hyrs.data.georeference import Georeference
 from hyrs.data.labels import BACKGROUND, CROWD, Labels
+from hyrs.geometry.overlap import pairs_between, share_inside
 
 NO_MATCH = -1
 MATCH_IOU = 0.5
@@ -67,11 +67,6 @@ class Run:
     @cached_property
     def top_score(self) -> np.ndarray:
         return np.asarray(self.class_scores.max(axis=1))
-
-    @cached_property
-    def overlaps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Pairs of rows that overlap, and their IoU. Found once, so that `decide` is instant."""
-        return overlapping_pairs(self.image, self.boxes_xyxy, 0.3)
 
     @cached_property
     def truth(self) -> "Truth":

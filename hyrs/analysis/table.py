@@ -9,11 +9,6 @@ from hyrs.analysis.run import Run
 CORNERS = ["x1", "y1", "x2", "y2"]
 
 
-def ranked_detections(decision: Decision) -> np.ndarray:
-    rows = np.flatnonzero(decision.detected)
-    return rows[np.argsort(-decision.score[rows], kind="stable")]
-
-
 def true_names(run: Run) -> np.ndarray:
     """The class of the label that each row lies on, or background."""
     return np.asarray(np.append(run.truth.names, BACKGROUND)[run.truth.best])
@@ -27,7 +22,7 @@ def sizes_in_metres(run: Run, rows: np.ndarray) -> np.ndarray:
 
 
 def detection_table(run: Run, decision: Decision) -> pd.DataFrame:
-    return proposal_table(run, decision, ranked_detections(decision))
+    return proposal_table(run, decision, decision.best_first)
 
 
 def proposal_table(run: Run, decision: Decision, rows: np.ndarray) -> pd.DataFrame:

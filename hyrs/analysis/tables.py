@@ -11,9 +11,9 @@ import pandas as pd
 from hyrs.analysis.decide import Thresholds
 from hyrs.analysis.metrics import bootstrap, measure
 from hyrs.analysis.run import Run, Runs
+from hyrs.config import BEFORE, FULL, VARIANTS
 from hyrs.errors import HyrsError
 from hyrs.geometry.hyperbolicity import SAMPLE, estimate
-from hyrs.model.config import BEFORE, FULL, VARIANTS
 from hyrs.paths import METRICS, model_files
 
 PUBLISHED = "Published, on another split"

@@ -16,6 +16,7 @@ KNOWN_TO_KEEP = 0.99
 SWEPT = np.arange(0, 101, 2) / 100
 
 
+@lru_cache(8)
 def operating_point(run: Run, thresholds: Thresholds) -> dict[str, float]:
     decision = decide(run, thresholds)
     point = {BOXES: decision.unknown.sum() / len(run.images), KEPT: decision.known.sum()}
@@ -31,7 +32,8 @@ def sweep(run: Run, thresholds: Thresholds) -> pd.DataFrame:
 
 @lru_cache(8)
 def _sweep(run: Run, cuts: Thresholds) -> pd.DataFrame:
-    return pd.DataFrame([operating_point(run, replace(cuts, radius=tau)) for tau in SWEPT], SWEPT)
+    points = [operating_point.__wrapped__(run, replace(cuts, radius=tau)) for tau in SWEPT]
+    return pd.DataFrame(points, SWEPT)
 
 
 def suggest_radius(run: Run, thresholds: Thresholds, budget: float) -> float:

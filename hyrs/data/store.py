@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from hyrs.analysis.overlap import pairs_between
 from hyrs.data.dataset import Sample
 from hyrs.data.labels import BACKGROUND, UNKNOWN, Labels, class_key
 from hyrs.errors import HyrsError
+from hyrs.geometry.overlap import pairs_between
 from hyrs.paths import home_dir
 
 FORMAT_VERSION = 1

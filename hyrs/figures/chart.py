@@ -39,6 +39,7 @@ class Chart:
     notes: list[tuple[float, float, str]] = field(default_factory=list)
     is_layout: bool = False  # Equal scales and no axes.
     colour_label: str = ""  # For series that are coloured by value.
+    whole: Series | None = None  # All the points, where the series hold only some of them.
 
     @property
     def legend(self) -> list[Series]:
@@ -49,9 +50,19 @@ class Chart:
         """With these points marked, if they are few enough for that to show anything."""
         if not (self.is_layout and 0 < len(ids) <= MAX_RINGED):
             return self
-        hits = [(s, np.isin(s.ids, ids)) for s in self.series if s.ids is not None]
+        pools = [self.whole] if self.whole else self.series
+        hits = [(s, np.isin(s.ids, ids)) for s in pools if s.ids is not None]
         x, y = (np.concatenate([getattr(s, axis)[hit] for s, hit in hits] or [[]]) for axis in "xy")
         return replace(self, series=[*self.series, Series("selected", x, y, LABELLED, size=10)])
+
+    def enclosed(self, outline_x: list[float], outline_y: list[float]) -> np.ndarray:
+        """The ids of all points inside a polygon, drawn or not."""
+        import shapely
+
+        assert self.whole and self.whole.ids is not None
+        outline = shapely.Polygon(zip(outline_x, outline_y, strict=True))
+        shapely.prepare(outline)
+        return np.asarray(self.whole.ids[shapely.contains_xy(outline, self.whole.x, self.whole.y)])
 
     def table(self) -> pd.DataFrame:
         """The plotted numbers."""

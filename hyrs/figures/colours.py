@@ -1,10 +1,12 @@
-"""One colour and one marker per class, everywhere. Hues follow Okabe-Ito and Paul Tol."""
+"""One colour and one marker per class, everywhere. Most hues are Okabe-Ito's and Paul Tol's.
+
+A box's outline says whether it is known, unknown or a label; its tag and fill give its class.
+"""
 
 from collections.abc import Sequence
 
-from hyrs.analysis.decide import BACKGROUND
 from hyrs.data.formats import nwpu
-from hyrs.data.labels import UNKNOWN
+from hyrs.data.labels import BACKGROUND, UNKNOWN
 
 KNOWN = "#F28E00"
 NOVEL = "#E6199B"
@@ -22,6 +24,12 @@ PALETTE = (
     "#8C510A",
     "#DDCC77",
     "#882255",
+    "#17BECF",
+    "#332288",
+    "#EE8866",
+    "#117733",
+    "#BBCC33",
+    "#CC79A7",
 )
 
 

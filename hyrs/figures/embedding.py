@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from hyrs.analysis.decide import BACKGROUND, CONFIDENT, Decision, label_names
-from hyrs.analysis.run import Run
+from hyrs.analysis.run import NO_MATCH, Run
 from hyrs.analysis.separation import Neighbourhood
 from hyrs.analysis.table import true_names
 from hyrs.data.labels import UNKNOWN
@@ -19,16 +19,26 @@ BINS = np.linspace(0, 1, 41)
 
 
 def disk_chart(
-    run: Run, decision: Decision, tau: float, rows: np.ndarray, colouring: Colouring, title: str
+    run: Run,
+    decision: Decision,
+    tau: float,
+    rows: np.ndarray,
+    colouring: Colouring,
+    title: str,
+    limit: int = 6000,
 ) -> Chart:
-    """A point's distance from the centre is its normalised radius. Only the angle is projected."""
-    angles, middles = _angles(run)
-    x, y = run.radius[rows] * np.cos(angles[rows]), run.radius[rows] * np.sin(angles[rows])
+    """A point's distance from the centre is its normalised radius. Only the angle is projected.
+
+    At most `limit` of the rows are drawn: first those on a label, or detected, by the colouring.
+    """
+    x, y, middles = _positions(run)
+    by_truth = colouring == "True class"
+    drawn = _thinned(rows, run.truth.best != NO_MATCH if by_truth else decision.detected, limit)
     if colouring == "Uncertainty":
-        points = [Series("proposals", x, y, 1 - run.radius[rows], size=4, ids=rows)]
+        points = [Series("proposals", x[drawn], y[drawn], 1 - run.radius[drawn], size=4, ids=drawn)]
     else:
-        names = true_names(run) if colouring == "True class" else label_names(run)[decision.label]
-        points = _by_class(x, y, names[rows], rows, run)
+        names = true_names(run)[drawn] if by_truth else label_names(run)[decision.label[drawn]]
+        points = _by_class(x[drawn], y[drawn], names, drawn, run)
     names_fit = len(run.classes) <= 12
     notes = [
         (1.18 * np.cos(angle), 1.11 * np.sin(angle), name.replace(" ", "\n", 1))
@@ -43,15 +53,18 @@ def disk_chart(
         notes=notes if names_fit else [],
         is_layout=True,
         colour_label="Uncertainty",
+        whole=Series("", x[rows], y[rows], "", ids=rows) if len(rows) > limit else None,
     )
 
 
-def thinned(rows: np.ndarray, important: np.ndarray, limit: int) -> np.ndarray:
-    """At most `limit` of the rows: the important ones first, then a fixed random draw."""
+def _thinned(rows: np.ndarray, important: np.ndarray, limit: int) -> np.ndarray:
+    """A fixed random draw, of which important rows fill up to two thirds first."""
     if len(rows) <= limit:
         return rows
     lottery = np.random.default_rng(0).random(len(important))
-    return np.sort(rows[np.argpartition((lottery - important)[rows], limit)[:limit]])
+    share = (2 * limit / 3) / max(1, important[rows].sum())
+    lottery = np.where(important, np.where(lottery < share, -1, 1), lottery)
+    return np.sort(rows[np.argpartition(lottery[rows], limit)[:limit]])
 
 
 def radius_chart(run: Run, decision: Decision, tau: float, title: str) -> Chart:
@@ -106,6 +119,8 @@ def _by_class(
 
 
 @lru_cache(8)
-def _angles(run: Run) -> tuple[np.ndarray, np.ndarray]:
+def _positions(run: Run) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's x and y on the disk, and the middle angle of each class's sector."""
     exemplars = np.where(run.top_score >= CONFIDENT, run.top_class, len(run.classes))
-    return sector_angles(run.embedding, exemplars, len(run.classes))
+    angles, middles = sector_angles(run.embedding, exemplars, len(run.classes))
+    return run.radius * np.cos(angles), run.radius * np.sin(angles), middles

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from plotly.colors import get_colorscale
 
 from hyrs.figures.chart import Chart, Series
 
@@ -22,7 +23,7 @@ def to_plotly(chart: Chart, height: int) -> go.Figure:
     ]
     above = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
     roomy = height >= ROOMY
-    layout = {
+    layout: dict[str, Any] = {
         "height": height,
         "margin": {"l": 0, "r": 0, "t": 24, "b": 0},
         "legend": {"itemsizing": "constant", "font": {"size": 11}, **({} if roomy else above)},
@@ -42,22 +43,26 @@ def to_plotly(chart: Chart, height: int) -> go.Figure:
         "dragmode": "lasso" if chart.is_layout else False,
         "hovermode": "closest",
     }
-    figure = go.Figure(traces, layout)
     if len(chart.x_ticks or ()) > 5:
-        figure.update_xaxes(tickangle=-45)
-    return figure.update_yaxes(scaleanchor="x") if chart.is_layout else figure
+        layout["xaxis"]["tickangle"] = -45
+    if chart.is_layout:
+        layout["yaxis"]["scaleanchor"] = "x"
+    if chart.whole:  # A lasso takes undrawn points too, so none may seem to be filtered out.
+        layout["legend"] |= {"itemclick": False, "itemdoubleclick": False}
+    return go.Figure(traces, layout, _validate=False)
 
 
 def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, Any]:
     trace: dict[str, Any] = {
-        "type": "scattergl" if webgl else "scatter",
+        "type": "scattergl" if webgl and series.mark == "points" else "scatter",
         "name": escape(series.name),
         "x": series.x.astype(np.float32),
         "y": series.y.astype(np.float32),
-        "customdata": None if series.ids is None else series.ids.astype(np.int32)[:, None],
         "hoverinfo": "name" if chart.is_layout else "x+y+name",
         "hoverlabel": {"namelength": -1},
     }
+    if series.ids is not None:
+        trace["customdata"] = series.ids.astype(np.int32)[:, None]
     line = {"color": series.colour, "width": 2}
     match series.mark:
         case "line":
@@ -73,7 +78,7 @@ def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, 
                 "symbol": "square",
                 "size": side,
                 "color": series.colour,
-                "colorscale": "Blues",
+                "colorscale": get_colorscale("Blues"),
             }
             ink = np.where(np.asarray(series.colour) > 0.5, "white", "black")
             return trace | {
@@ -92,7 +97,7 @@ def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, 
     }
     if not isinstance(series.colour, str):
         bar = {"title": {"text": chart.colour_label}, "thickness": 12, "len": 0.6}
-        marker |= {"colorscale": "Viridis", "cmin": 0, "cmax": 1, "colorbar": bar}
+        marker |= {"colorscale": get_colorscale("Viridis"), "cmin": 0, "cmax": 1, "colorbar": bar}
     if series.x_interval is not None:
         below, above = np.abs(series.x_interval - series.x)
         trace["error_x"] = {"array": above, "arrayminus": below, "color": series.colour}
@@ -102,7 +107,9 @@ def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, 
 def _axis(
     label: str, limits: tuple[float, float] | None, ticks: list[str] | None, hidden: bool
 ) -> dict[str, Any]:
-    axis: dict[str, Any] = {"title": {"text": label}, "range": limits, "visible": not hidden}
+    axis: dict[str, Any] = {"title": {"text": label}, "visible": not hidden}
+    if limits:
+        axis["range"] = list(limits)
     if ticks:
         axis |= {"tickvals": list(range(len(ticks))), "ticktext": [escape(t) for t in ticks]}
     return axis | {"zeroline": False, "ticklabeloverflow": "allow", "automargin": True}

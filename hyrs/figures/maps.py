@@ -79,15 +79,15 @@ def overlay(picture: Image.Image, scene: Scene, window: Window) -> Overlay:
     return Overlay(data_url(pixels), bounds)
 
 
-def shapes(rings: np.ndarray, table: pd.DataFrame, fill: float = 0.04) -> folium.GeoJson:
-    """`table` has each shape's `colour` and tooltip `text`. A click reports all its columns."""
+def shapes(rings: np.ndarray, table: pd.DataFrame, fill: float = 0.15) -> folium.GeoJson:
+    """`table` has each shape's `colour`, `tint` and tooltip `text`. A click reports its row."""
     # Large shapes go underneath, so that a small one inside stays clickable.
     order = np.argsort(-np.ptp(rings, axis=1).prod(axis=1), kind="stable")
     table = table.iloc[order].assign(text=lambda t: t["text"].map(_inert))
     return folium.GeoJson(
         feature_collection(table, rings[order]),
         tooltip=folium.GeoJsonTooltip(["text"], labels=False),
-        style=folium.JsCode("feature => ({color: feature.properties.colour})"),
+        style=folium.JsCode("({properties: p}) => ({color: p.colour, fillColor: p.tint})"),
         weight=2,
         fillOpacity=fill,
         fill=bool(fill),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from hyrs.analysis.decide import Decision, label_names
 from hyrs.analysis.run import Run
@@ -23,13 +23,21 @@ class Box:
     colour: str
     name: str = ""
     detail: str = ""
+    tint: str = ""  # Its class's colour.
 
 
 def detection_boxes(run: Run, decision: Decision, rows: Iterable[int]) -> list[Box]:
     names = label_names(run)
     shade = [*[colours.KNOWN] * len(run.classes), colours.NOVEL, colours.NEUTRAL]
+    tints = [colours.class_style(name, run.classes)[0] for name in names]
     return [
-        Box(run.boxes_xyxy[row], shade[label], names[label], f"{decision.score[row]:.2f}")
+        Box(
+            run.boxes_xyxy[row],
+            shade[label],
+            names[label],
+            f"{decision.score[row]:.2f}",
+            tints[label],
+        )
         for row in rows
         for label in [decision.label[row]]
     ]
@@ -62,8 +70,9 @@ def annotate(
         x, y = (box.xyxy[:2] * scale).tolist()
         corner = min(x + 2, size[0] - draw.textlength(name, font)), max(0, y - 7 * line)
         left, top, right, bottom = draw.textbbox(corner, name, font)
-        draw.rectangle((left - 2, top - 2, right + 2, bottom + 2), box.colour)
-        draw.text(corner, name, "black", font)
+        tag = box.tint or box.colour
+        draw.rectangle((left - 2, top - 2, right + 2, bottom + 2), tag)
+        draw.text(corner, name, "black" if ImageColor.getcolor(tag, "L") > 125 else "white", font)  # type: ignore[operator]
     return picture
 
 

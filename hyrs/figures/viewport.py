@@ -13,9 +13,8 @@ from hyrs.data.scene import Window
 SCREEN = 1000  # About the map's width in pixels.
 SNAP = 256  # Windows grow to this grid on screen, so that a small pan needs no new picture.
 
-Bounds = tuple[
-    float, float, float, float
-]  # West, south, east, north. In pixel space, y is negated.
+# West, south, east, north. In pixel space, y is negated.
+Bounds = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)

@@ -61,9 +61,9 @@ def layout(distances: np.ndarray, method: Method, neighbours: int) -> np.ndarray
 def _tsne(distances: np.ndarray, perplexity: int) -> np.ndarray:
     from sklearn.manifold import TSNE
 
-    tsne = TSNE(
-        perplexity=perplexity, max_iter=500, metric="precomputed", init="random", random_state=0
-    )
+    # Half of the default steps, on a coarser tree, separate the classes as well.
+    quick = {"max_iter": 500, "angle": 0.8}
+    tsne = TSNE(perplexity=perplexity, metric="precomputed", init="random", random_state=0, **quick)
     return np.asarray(tsne.fit_transform(distances))
 
 

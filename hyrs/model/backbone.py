@@ -1,8 +1,7 @@
 """From pixels to one feature map: frozen DINOv2 on windows, stitched and standardised."""
 
 import math
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
@@ -11,13 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hyrs.data.tiling import STRIDE, Block
-from hyrs.model.dinov2 import TAPS, WIDTH, Dinov2
+from hyrs.model.dinov2 import TAPS, WIDTH
+from hyrs.model.encoder import encoder
 
 REACH = 3  # A cell is compared with its neighbours up to this many cells away.
 APPEARANCE = len(TAPS) * WIDTH
 SIMILARITY = len(TAPS) * (2 * REACH + 1) ** 2
 COMPONENTS = 128  # Principal components of the appearance channels.
-WINDOWS_PER_BATCH = 8
 SIMILARITY_GAIN = 4  # Brings cosines to about the spread of the standardised channels.
 
 Memo = dict[tuple[int, int], Tensor]  # DINOv2's output for the window with this top left pixel.
@@ -105,14 +104,10 @@ class Backbone(nn.Module):
         for corner, window in windows.items():
             if corner not in memo:
                 equal.setdefault(window.tobytes(), []).append(corner)
-        groups, device = list(equal.values()), self.mean.device
-        for start in range(0, len(groups), WINDOWS_PER_BATCH):
-            batch = groups[start : start + WINDOWS_PER_BATCH]
-            stack = torch.from_numpy(np.stack([windows[corners[0]] for corners in batch]))
-            for corners, cells in zip(
-                batch, _encoder(device, tuned)(stack.to(device)), strict=True
-            ):
-                memo.update(dict.fromkeys(corners, cells.to(precision)))
+        distinct = [windows[corners[0]] for corners in equal.values()]
+        encoded = encoder(self.mean.device, tuned)(distinct, precision)
+        for corners, cells in zip(equal.values(), encoded, strict=True):
+            memo.update(dict.fromkeys(corners, cells))
 
 
 def neighbour_similarity(features: Tensor) -> Tensor:
@@ -134,12 +129,3 @@ def neighbour_similarity(features: Tensor) -> Tensor:
         products = (cells @ neighbours).unfold(2, side, 1)  # [runs, run, run, side]
         similarity.append(products.diagonal(dim1=1, dim2=2).transpose(1, 2))
     return torch.cat(similarity, dim=-1).view(rows, pitch, -1)[:, :columns].float()
-
-
-@cache
-def _encoder(device: torch.device, tuned: bool) -> Callable[[Tensor], Tensor]:
-    if tuned and device.type == "cpu":
-        from hyrs.model.cpu_graph import run_dinov2  # A GPU box needs no OpenVINO.
-
-        return run_dinov2
-    return Dinov2().to(device)

@@ -21,7 +21,7 @@ import openvino  # noqa: E402
 
 
 def run_dinov2(windows: Tensor) -> Tensor:
-    # One request per call, because the app's browser tabs share the compiled graph.
+    # One request per call, because the result stays in the request's memory.
     request = _compiled().create_infer_request()
     return torch.from_numpy(request.infer(windows.numpy(), share_outputs=True)[0])
 

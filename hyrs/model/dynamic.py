@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from hyrs.config import HeadConfig
 from hyrs.model.boxes import centres, shift, sides
-from hyrs.model.config import HeadConfig
 
 GRID = 7
 GROUPS = 4  # Channels are sampled as a batch of this many, which is what threads share out.

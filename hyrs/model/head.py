@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from hyrs.config import HeadConfig, ModelConfig, Variant
 from hyrs.geometry import poincare
 from hyrs.model.backbone import COMPONENTS
-from hyrs.model.config import HeadConfig, ModelConfig, Variant
 from hyrs.model.dynamic import DynamicStage, FeatureMaps, sample_boxes
 from hyrs.model.memory import ClassMemory
 from hyrs.model.proposer import PRIOR_LOGIT

@@ -7,11 +7,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchvision.ops import clip_boxes_to_image
 
 from hyrs.analysis.run import LOOK, NO_MATCH, ROW_FIELDS, Run, RunImage, Runs
 from hyrs.data.scene import Patch
-from hyrs.model.boxes import sides
+from hyrs.model.boxes import clipped, sides
 from hyrs.model.device import autocast
 from hyrs.model.dynamic import FeatureMaps
 from hyrs.model.head import Head, HeadOutput
@@ -97,7 +96,7 @@ def _columns(
         class_scores = proposals.class_scores ** (1 - HEAD_SHARE) * probabilities**HEAD_SHARE
         objectness = proposals.objectness ** (1 - HEAD_SHARE) * objectness**HEAD_SHARE
         boxes = proposals.boxes_xyxy.lerp(boxes, HEAD_SHARE)
-    boxes = clip_boxes_to_image(boxes, (image.height, image.width))
+    boxes = clipped(boxes, (image.width, image.height))
     columns = {
         "class_scores": class_scores * (class_scores > 0.002),
         "objectness": objectness,
@@ -113,7 +112,7 @@ def _columns(
 
 def _worth_a_look(boxes_xyxy: Tensor, patch: Patch) -> Tensor:
     """Not a sliver at the image's edge, not mostly empty pixels, and not one flat colour."""
-    boxes = clip_boxes_to_image(boxes_xyxy, patch.pixels.shape[:2])
+    boxes = clipped(boxes_xyxy, (patch.pixels.shape[1], patch.pixels.shape[0]))
     keep = (sides(boxes) >= MIN_SIDE).all(dim=1).tolist()
     for index, (x1, y1, x2, y2) in enumerate(boxes.round().int().tolist()):
         inside = np.s_[y1:y2, x1:x2]

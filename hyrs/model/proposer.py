@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torchvision.ops import nms
 
+from hyrs.config import ModelConfig
 from hyrs.data.tiling import STRIDE
 from hyrs.model.backbone import APPEARANCE, SIMILARITY
-from hyrs.model.boxes import around, paired_iou, shift
-from hyrs.model.config import ModelConfig
+from hyrs.model.boxes import around, nms, paired_iou, shift
 
 ANCHOR = 4 * STRIDE  # The side of the box that a cell predicts at first.
 PRIOR_LOGIT = -4.6  # Scores start at 0.01.
@@ -148,7 +147,7 @@ def cell_points(rows: int, columns: int) -> Tensor:
 
 
 def _peaks(boxes_xyxy: Tensor, scores: Tensor, least: float, rows: int) -> Tensor:
-    """NMS takes the square of its boxes, so those well below a neighbour are left out first."""
+    """Boxes that score well below a neighbour are left out first, which spares NMS most work."""
     nearby = F.max_pool2d(scores.view(1, 2 * rows, -1), 3, 1, 1).flatten()
     points = ((scores > least) & (scores > 0.9 * nearby)).nonzero()[:, 0]
     return points[nms(boxes_xyxy[points], scores[points], 0.5)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hyrs.analysis.overlap import iou, overlapping_pairs
+from hyrs.geometry.overlap import iou, overlapping_pairs
 
 REACH = 170  # Pixels between centres, each way. Within a block's ring, so seams do not matter.
 

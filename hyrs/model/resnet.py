@@ -4,7 +4,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
-from torchvision.ops import FeaturePyramidNetwork
 
 from hyrs.model.dynamic import FeatureMaps
 from hyrs.model.hub import fetch_weights
@@ -19,6 +18,7 @@ class ResnetPyramid(nn.Module):
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
         import timm
+        from torchvision.ops import FeaturePyramidNetwork
 
         self.body = timm.create_model(
             "resnet50",

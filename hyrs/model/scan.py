@@ -1,6 +1,7 @@
 """Run a network over blocks of a scene, computing each attention window once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -8,11 +9,11 @@ import numpy as np
 import torch
 
 from hyrs.analysis.run import RunImage, Runs, merge
+from hyrs.config import ModelConfig
 from hyrs.data.scales import choose_scales, scaled_size
 from hyrs.data.scene import Patch, Scene, Window
 from hyrs.data.tiling import BLOCK, Block, regions
 from hyrs.model.backbone import Memo
-from hyrs.model.config import ModelConfig
 from hyrs.model.device import autocast
 from hyrs.model.network import Network
 from hyrs.model.predict import no_runs, predict
@@ -55,11 +56,9 @@ def scan(
     """The region's proposals, in the scene's own pixels. Networks may share a `memo`."""
     image, pitch = RunImage("", *scene.size), _pitch(scene, region.scale)
     parts, memo = [no_runs(network, variants, image)], {} if memo is None else memo
-    for done, block in enumerate(region.blocks):
+    for done, trimmed in enumerate(_read_ahead(scene, region)):
         _forget(memo, region.blocks[done:])
-        box, span = pitch * block.extent, np.subtract(block.extent[2:], block.extent[:2])
-        patch = scene.read(tuple(np.minimum(box, scene.size * 2).tolist()), tuple(span.tolist()))
-        if trimmed := _without_blank_margins(block, patch):
+        if trimmed:
             block, patch = trimmed
             corner = block.extent[:2]
             core = np.subtract(block.core, corner * 2).tolist()
@@ -79,6 +78,23 @@ def scan(
             )
         on_block()
     return merge(parts, image)
+
+
+def _read_ahead(scene: Scene, region: Region) -> Iterator[tuple[Block, Patch] | None]:
+    """Each block's pixels. The next are read while the caller works on these."""
+
+    def read(block: Block) -> tuple[Block, Patch] | None:
+        box = np.minimum(_pitch(scene, region.scale) * block.extent, scene.size * 2)
+        span = np.subtract(block.extent[2:], block.extent[:2])
+        return _without_blank_margins(block, scene.read(tuple(box.tolist()), tuple(span.tolist())))
+
+    ready = read(region.blocks[0])
+    with ThreadPoolExecutor(1) as reader:
+        for block in region.blocks[1:]:
+            coming = reader.submit(read, block)
+            yield ready
+            ready = coming.result()
+    yield ready
 
 
 def _pitch(scene: Scene, scale: float) -> np.ndarray:

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torchvision.ops import box_iou
 
-from hyrs.model.config import FULL, REPLAY, damaged
+from hyrs.config import FULL, REPLAY, damaged
 from hyrs.model.network import Network, as_maps, save_tensors
 from hyrs.training.examples import jittered
 from hyrs.training.features import CachedView

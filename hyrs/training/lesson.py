@@ -10,7 +10,7 @@ from functools import partial
 
 import torch
 
-from hyrs.model.config import BEFORE, FULL
+from hyrs.config import BEFORE, FULL
 from hyrs.model.network import Network
 from hyrs.training import unlabelled
 from hyrs.training.bank import Bank

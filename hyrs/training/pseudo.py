@@ -6,11 +6,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchvision.ops import box_iou, nms
+from torchvision.ops import box_iou
 from tqdm import tqdm
 
-from hyrs.analysis.overlap import share_inside
-from hyrs.model.boxes import sides
+from hyrs.geometry.overlap import share_inside
+from hyrs.model.boxes import nms, sides
 from hyrs.model.proposer import Proposer
 from hyrs.training.features import CachedView
 from hyrs.training.views import FOUND, LIKELY, MIN_SIDE, map_boxes

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hyrs.model.config import FULL
+from hyrs.config import FULL
 from hyrs.model.head import Head, HeadOutput
 from hyrs.model.network import Network
 from hyrs.training.bank import Bank, describe

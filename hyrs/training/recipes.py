@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from hyrs.model.config import HeadConfig
+from hyrs.config import HeadConfig
 from hyrs.training.loop import Schedule
 from hyrs.training.objective import Objective
 from hyrs.training.views import ViewSpec

@@ -8,10 +8,10 @@ import numpy as np
 from tqdm import tqdm
 
 from hyrs.analysis.decide import Thresholds, decide
-from hyrs.analysis.overlap import iou
+from hyrs.config import FULL
 from hyrs.data.dataset import Sample
 from hyrs.data.labels import Labels
-from hyrs.model.config import FULL
+from hyrs.geometry.overlap import iou
 from hyrs.model.network import Network
 from hyrs.model.predict import predict
 from hyrs.training.bank import EXEMPLARS

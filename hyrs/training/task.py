@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from hyrs.config import FULL, ModelConfig
 from hyrs.data.dataset import Sample
 from hyrs.model.backbone import Backbone
-from hyrs.model.config import FULL, ModelConfig
 from hyrs.model.head import Head
 from hyrs.model.network import Network, save_network
 from hyrs.paths import cache_dir

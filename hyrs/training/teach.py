@@ -11,13 +11,13 @@ import numpy as np
 import torch
 
 from hyrs.analysis.decide import Thresholds, decide
-from hyrs.analysis.overlap import iou
+from hyrs.config import FULL, WEIGHTS
 from hyrs.data.dataset import Sample
 from hyrs.data.labels import BACKGROUND, CROWD, UNKNOWN
 from hyrs.data.scene import Patch
 from hyrs.errors import HyrsError
+from hyrs.geometry.overlap import iou
 from hyrs.model.backbone import Backbone
-from hyrs.model.config import FULL, WEIGHTS
 from hyrs.model.network import Network, load_network, save_network
 from hyrs.model.predict import predict
 from hyrs.paths import file_digest

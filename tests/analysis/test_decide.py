@@ -4,9 +4,9 @@ import torch
 from torchvision.ops import batched_nms
 
 from hyrs.analysis.decide import Thresholds, decide, label_names
-from hyrs.analysis.overlap import overlapping_pairs, suppress
 from hyrs.analysis.tuning import suggest_radius
 from hyrs.errors import HyrsError
+from hyrs.geometry.overlap import overlapping_pairs, suppress
 from tests.helpers import known, make_run, novel, square
 
 CUTS = Thresholds(radius=0.5, objectness=0.5, score=0.4)

@@ -6,7 +6,7 @@ import pytest
 from hyrs.analysis.change import changes
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.groups import GROUP_SIZE, groups, more_like
-from hyrs.analysis.overlap import iou, overlapping_pairs
+from hyrs.geometry.overlap import iou, overlapping_pairs
 from hyrs.model.repeats import repeats
 from tests.helpers import known, make_run, novel, square
 
@@ -60,7 +60,7 @@ def test_only_a_twin_nearby_is_a_repeat():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_overlapping_pairs_equal_the_plain_comparison(seed, monkeypatch):
-    monkeypatch.setattr("hyrs.analysis.overlap.CHUNK", 50)
+    monkeypatch.setattr("hyrs.geometry.overlap.CHUNK", 50)
     rng = np.random.default_rng(seed)
     corners, group = rng.uniform(-300, 600, (400, 2)), rng.integers(0, 3, 400)
     boxes, above = np.hstack([corners, corners + 5 * 80 ** rng.random((400, 2))]), 0.1 * seed

@@ -23,12 +23,12 @@ def browser():
 
 
 @contextlib.contextmanager
-def serve(folder):
+def serve(folder, env=None):
     """`hyrs app`, started from another folder and with no option but its port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with subprocess.Popen(
-        [sys.executable, "-m", "hyrs", "app", "--port", str(port)], cwd=folder
+        [sys.executable, "-m", "hyrs", "app", "--port", str(port)], cwd=folder, env=env
     ) as app:
         try:
             for _ in range(600):

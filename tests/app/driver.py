@@ -10,7 +10,8 @@ HOME = str(Path(__file__).parents[2] / "app" / "Home.py")
 VIEWS = [
     *[(page, {}) for page in PAGES],
     ("disk", {"colour": "Uncertainty"}),
-    ("ablation", {"ablation": "Table V"}),
+    *[("ablation", {"ablation": v}) for v in ("Disk", "Radius", "Found by one only", "Table V")],
+    ("hml", {"hml": "Table V"}),
     ("ablation", {"ablation": "Is the radius the best cue?"}),
     ("evaluation", {"table": "III: NWPU 7+1+1+1"}),
     ("evaluation", {"table": "IV: DIOR increments"}),

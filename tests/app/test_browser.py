@@ -38,12 +38,29 @@ def test_the_slider_lives_in_the_url_and_survives_a_page_change(tab):
     assert ring == pytest.approx(0.15)
 
 
+def test_a_copied_url_restores_the_imagery_and_the_view(tab, tmp_path):
+    for name in "ab":
+        write_raster(tmp_path / f"{name}.png", tanks()[:110])
+    open_path(tab, tmp_path)
+    go_to(tab, "Map")
+    tab.get_by_label("Images, most unknowns first").click()
+    tab.get_by_role("option", name="b.png").click()
+    expect(tab).to_have_url(re.compile("image=b.png"))
+    assert tmp_path.name not in tab.url
+    tab.goto(tab.url)
+    expect(tab.get_by_text(f"nwpu-8 on {tmp_path.name}, 2 images")).to_be_visible()
+    expect(tab.get_by_label("Images, most unknowns first")).to_have_value(re.compile("b.png"))
+    tab.goto("/?imagery=../graphs")
+    expect(tab.get_by_text("imagery is not known here")).to_be_visible()
+
+
 def test_a_lasso_selects_exports_and_outlives_a_threshold(tab):
     tab.goto("/disk")
     lasso(tab, 0.25)
     count = tab.get_by_text(re.compile(r"^[\d,]+ selected$")).inner_text()
     table = pd.read_csv(download(tab, "Export the selection"))
     assert count == f"{len(table):,} selected"
+    assert len(table) > 3000  # More than are drawn.
     assert 0.2 < table["radius"].max() < 0.265
 
     tab.get_by_role("slider", name="Radius threshold").press("ArrowLeft")

@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from hyrs.model import device
 from hyrs.model.backbone import neighbour_similarity
 from hyrs.model.boxes import random_boxes, sides
 from hyrs.model.dynamic import sample_boxes
+from hyrs.model.encoder import Encoder
 from hyrs.model.predict import predict
 from hyrs.paths import model_dir
 from tests.helpers import tanks
@@ -60,6 +63,33 @@ def test_bfloat16_agrees_with_float32(detector, monkeypatch):
     reference = known_boxes(detector.network, False)
     monkeypatch.setattr(device, "has_bfloat16", lambda _: True)  # Emulated where it is not native.
     np.testing.assert_allclose(known_boxes(detector.network), reference, atol=2)
+
+
+def test_threads_share_batches_which_shrink_when_memory_runs_out():
+    batches = []
+
+    def run(windows):
+        time.sleep(0.2)
+        if len(windows) > 4:
+            raise torch.OutOfMemoryError
+        batches.append(windows.shape)
+        return windows.flatten(1, 2)
+
+    encode = Encoder(run, 16)
+    windows = [np.full((2, 2 + (n == 9), 3), n, np.uint8) for n in range(10)]
+    with ThreadPoolExecutor(10) as pool:
+        found = list(pool.map(lambda window: encode([window], torch.float16), windows))
+    assert [cells.unique().tolist() for (cells,) in found] == [[n] for n in range(10)]
+    assert 1 < max(shape[0] for shape in batches) <= encode.batch <= 4
+
+
+def test_detecting_imports_no_torchvision(detector):
+    known_boxes(detector.network)  # Compiles the backbone, which does need it.
+    code = (
+        "import sys, hyrs, numpy; hyrs.load(device='cpu').detect(numpy.eye(50)); "
+        "sys.exit('torchvision' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from hyrs.model.config import VARIANTS, ModelConfig
+from hyrs.config import VARIANTS, ModelConfig
 from hyrs.model.head import Head, HeadOutput
 from hyrs.model.memory import CAPACITY, ClassMemory
 from hyrs.training.matcher import match

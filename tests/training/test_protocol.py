@@ -12,12 +12,12 @@ import torch
 from safetensors.torch import load_file
 
 import hyrs
+from hyrs.config import WEIGHTS
 from hyrs.data.dataset import Sample
 from hyrs.data.labels import Labels
 from hyrs.data.layouts import read_split
 from hyrs.data.protocol import Protocol
 from hyrs.model import device
-from hyrs.model.config import WEIGHTS
 from hyrs.training.loop import Schedule
 from hyrs.training.protocol import Options, train_protocol
 from hyrs.training.recipes import FAST, PAPER, Schedules

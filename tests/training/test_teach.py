@@ -6,11 +6,11 @@ import torch
 from safetensors.torch import load_file
 
 import hyrs
-from hyrs.analysis.overlap import iou
+from hyrs.config import WEIGHTS
 from hyrs.data.dataset import Sample
 from hyrs.data.exchange import to_coco
 from hyrs.data.labels import Labels
-from hyrs.model.config import WEIGHTS
+from hyrs.geometry.overlap import iou
 from hyrs.paths import file_digest, model_dir
 from tests.helpers import boxes_of, run_cli, tanks, yard
 

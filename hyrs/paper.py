@@ -14,10 +14,11 @@ from hyrs.analysis import tables
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.metrics import Scoring
 from hyrs.analysis.objects import outcomes
-from hyrs.analysis.run import NO_MATCH, Runs
+from hyrs.analysis.run import Runs
 from hyrs.analysis.separation import neighbourhoods, roc_by_cue
 from hyrs.analysis.storage import load_runs
 from hyrs.analysis.table import to_csv, to_latex
+from hyrs.config import BEFORE, FULL, read_config
 from hyrs.data.dataset import Sample
 from hyrs.data.formats import nwpu
 from hyrs.data.layouts import read_split
@@ -26,7 +27,6 @@ from hyrs.data.synthetic import synthetic_scene
 from hyrs.figures import embedding, pictures, scores
 from hyrs.figures.chart import Chart
 from hyrs.figures.static import export_charts, export_pictures
-from hyrs.model.config import BEFORE, FULL, read_config
 from hyrs.paths import SCENE_RUN, VAL_RUN, model_dir
 
 BASE, INCREMENT = "nwpu-8", "nwpu-10"
@@ -65,7 +65,7 @@ def _charts(base: Runs, increment: Runs, thresholds: Thresholds) -> dict[str, li
     tau, disks, histograms = thresholds.radius, [], []
     for variant, title in (("dol", "Without HUL"), (FULL, "With HUL")):
         run, decision = base[variant], decide(base[variant], thresholds)
-        rows = embedding.thinned(np.arange(len(run)), run.truth.best != NO_MATCH, 6000)
+        rows = np.arange(len(run))
         disks.append(embedding.disk_chart(run, decision, tau, rows, "True class", title))
         histograms.append(embedding.radius_chart(run, decision, tau, title))
 

@@ -72,17 +72,28 @@ def share_inside(first_xyxy: np.ndarray, second_xyxy: np.ndarray) -> np.ndarray:
 
 def suppress(scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Greedy NMS over pairs of rivals: a row survives unless a surviving rival beats it."""
+    return survivors(len(scores), *winners_and_losers(scores, first, second))
+
+
+def winners_and_losers(
+    scores: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of equal scores, the earlier row wins."""
     first_wins = (scores[first] > scores[second]) | (
         (scores[first] == scores[second]) & (first < second)
     )
-    winner, loser = np.where(first_wins, first, second), np.where(first_wins, second, first)
-    alive = np.ones(len(scores), bool)
-    while True:  # Each pass settles at least one more link of every chain of rivals.
-        survivors = np.ones_like(alive)
-        survivors[loser[alive[winner]]] = False
-        if np.array_equal(survivors, alive):
-            return alive
-        alive = survivors
+    return np.where(first_wins, first, second), np.where(first_wins, second, first)
+
+
+def survivors(rows: int, winner: np.ndarray, loser: np.ndarray) -> np.ndarray:
+    alive = np.ones(rows, bool)
+    while len(winner):  # Each pass settles at least one more link of every chain of rivals.
+        contested = np.zeros(rows, bool)
+        contested[loser] = True
+        alive[loser[~contested[winner]]] = False
+        unsettled = alive[winner] & alive[loser]
+        winner, loser = winner[unsettled], loser[unsettled]
+    return alive
 
 
 def _spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

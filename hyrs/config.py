@@ -56,9 +56,7 @@ class ModelConfig:
     variants: tuple[str, ...] = (FULL,)
     random_boxes: int = 0  # Per 800 x 800 px, for a recipe with no proposer.
     new_classes: tuple[str, ...] = ()  # Those that the latest increment added.
-    towers: tuple[
-        tuple[str, ...], ...
-    ] = ()  # The proposer's: the first task's, then each lesson's.
+    towers: tuple[tuple[str, ...], ...] = ()  # Classes of the first task, then of each lesson.
     lessons: int = 0  # How many times it was taught or incremented, in the fast recipe.
     resolution: float | None = None  # Metres a pixel of the training images, where that is known.
     training: dict[str, Any] = field(default_factory=dict)  # Settings, for the record.

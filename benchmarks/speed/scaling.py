@@ -1,0 +1,35 @@
+"""How the time and the memory of `hyrs detect` grow with the images, and with the area."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.speed.timing import Timing, python, write_mosaic
+from hyrs.data.formats import nwpu
+from hyrs.data.imagery import find_images
+from hyrs.paths import cache_dir
+
+
+def timings(data: Path, scratch: Path) -> Iterator[Timing]:
+    images = find_images([nwpu.find_root(data) or data])
+    few, many = images[:40:10], images[:40]
+    yield _compared(f"{len(many)} images", many, f"{len(few)} images", few, scratch)
+
+
+def large_scene(data: Path, scratch: Path) -> Iterator[Timing]:
+    """The large scene is filled across its width, to ten times the area of the small one."""
+    source = nwpu.find_root(data) or data
+    small = write_mosaic(scratch / "small.tif", source, 2000, 2000)
+    large = write_mosaic(scratch / "large.tif", source, 20_000, 2000)
+    yield _compared("20,000 px, 40 MP filled", [large], "2,000 px, 4 MP", [small], scratch)
+
+
+def _compared(what: str, large: list[Path], reference: str, small: list[Path], out: Path) -> Timing:
+    def detect(inputs: list[Path]) -> tuple[float, float]:
+        shutil.rmtree(cache_dir("runs"))
+        return python("-m", "hyrs", "detect", *inputs, "--out", out / "found.parquet")
+
+    detect(small[:1])  # Compiles the backbone.
+    (base, base_peak), (taken, peak) = detect(small), detect(large)
+    memory = f"peak {peak:.2f} GB against {base_peak:.2f} GB"
+    return Timing(f"hyrs detect, {what}", taken, reference, base, memory)
