@@ -34,7 +34,7 @@ if classes:
     names = true_names(run) if colouring == "True class" else label_names(run)[decision.label]
     rows = rows[np.isin(names[rows], classes)]
 
-left, right = st.columns([2, 1])
+left, right = st.columns([2.3, 1])
 with left:
     tau = space.thresholds.radius
     chart = disk_chart(run, decision, tau, rows, colouring, "Poincaré disk", MAX_POINTS)

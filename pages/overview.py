@@ -12,7 +12,7 @@ st.write(
     "never been taught. It places every candidate in a hyperbolic ball, where the unfamiliar ones "
     "fall toward the centre."
 )
-results, controls = st.columns([3, 2], gap="large")
+results, controls = st.columns([4, 3], gap="large")
 with controls:
     picker.show()
     st.markdown("##### Where next")
