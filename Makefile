@@ -22,7 +22,7 @@ models: .venv/installed
 	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-8+2 --ablations --out $(WORK)/8+2
 	cp $(WORK)/8+2/task-1/* hyrs/assets/nwpu-8/
 	cp $(WORK)/8+2/task-2/* hyrs/assets/nwpu-10/
-	$(BIN)/python -m hyrs.assets --scene-only
+	$(BIN)/python -m hyrs.assets scene
 
 # Only the metrics of the four-task protocol ship, not its weights.
 four-tasks: .venv/installed
@@ -31,7 +31,8 @@ four-tasks: .venv/installed
 
 # Rebuild the shipped models' runs and metrics.
 runs: .venv/installed
-	HYRS_DATA="$(DATA)" $(BIN)/python -m hyrs.assets
+	$(BIN)/python -m hyrs.assets val "$(DATA)"
+	$(BIN)/python -m hyrs.assets scene
 
 speed: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed "$(DATA)"

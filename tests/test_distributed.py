@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import pandas as pd
 import pytest
@@ -21,7 +22,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def test_a_cluster_gives_the_local_output_though_a_worker_is_killed(tmp_path, detector, capsys):
+def test_a_cluster_gives_the_local_output_though_a_worker_is_killed(
+    tmp_path, detector, capsys, monkeypatch
+):
+    # A spawned worker imports the main module, which AppTest has made the app's script.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     detector.detect(tanks())  # Compiles the backbone once, for all workers.
     (scenes := tmp_path / "scenes").mkdir()
     corners = [(x, y) for x in (500, 13_000, 25_000) for y in (500, 13_000)]

@@ -25,7 +25,7 @@ def folder(tmp_path, monkeypatch, own_home):
     monkeypatch.chdir(tmp_path)
     Path("more-scenes").mkdir()
     for name in ("scene.tif", "more-scenes/other.tif"):
-        write_raster(Path(name), tanks()[:110, :110], **UTM)
+        write_raster(Path(name), tanks(), **UTM)
     write_toy_set(Path("DATA"), as_nwpu, ["ship"], train=1, val=1)
     return tmp_path
 

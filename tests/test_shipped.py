@@ -54,8 +54,8 @@ def test_the_recorded_metrics_are_the_runs(model):
 @pytest.mark.parametrize(
     ("model", "floors"),
     [
-        ("nwpu-8", {"mAP": 92, "U-Recall@100": 62}),
-        ("nwpu-10", {"Previously known mAP": 91.57, "Currently known mAP": 84.86, "mAP": 90.23}),
+        ("nwpu-8", {"mAP": 94, "U-Recall@20": 65, "U-Recall@100": 80, "Unknown AP": 40}),
+        ("nwpu-10", {"Previously known mAP": 94, "Currently known mAP": 92, "mAP": 94}),
     ],
 )
 def test_accuracy_on_val(model, floors):

@@ -19,8 +19,8 @@ CONFIDENT = 0.3  # No unknown is reported on top of a known detection with this 
 
 @dataclass(frozen=True)
 class Thresholds:
-    radius: float = 0.4  # τρ: below it a proposal may be unknown, and from it up, known.
-    objectness: float = 0.5  # The least objectness of an unknown.
+    radius: float = 0.3  # τρ: below it a proposal may be unknown, and from it up, known.
+    objectness: float = 0.55  # The least objectness of an unknown.
     score: float = 0.3  # The least class score of a known.
 
     def __post_init__(self) -> None:

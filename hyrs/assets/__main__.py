@@ -1,21 +1,47 @@
-"""`python -m hyrs.assets` rebuilds the shipped models' runs and metrics. It needs NWPU VHR-10."""
+"""`python -m hyrs.assets` rebuilds the shipped files that are not weights."""
 
-import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
 
 from hyrs.analysis.run import identified
 from hyrs.analysis.storage import save_runs
-from hyrs.data.formats import nwpu
 from hyrs.data.layouts import read_split
 from hyrs.data.synthetic import NAME, synthetic_scene
+from hyrs.data.tiling import STRIDE, WINDOW
 from hyrs.detector import Detector
 from hyrs.evaluation import record_results
+from hyrs.model import int8
 from hyrs.model.device import pick_device
+from hyrs.model.dinov2 import Dinov2
+from hyrs.model.network import save_tensors
 from hyrs.paths import ASSETS, MODEL_CARD, SCENE_RUN
 
-folders = sorted(card.parent for card in ASSETS.glob(f"*/{MODEL_CARD}"))
-if "--scene-only" not in sys.argv:
-    root = nwpu.installed_root() or sys.exit("Run `hyrs download nwpu`, or set HYRS_DATA.")
-    record_results(folders, read_split(root, "val").samples, pick_device())
-for folder in folders:
-    runs = Detector(folder).runs(synthetic_scene())
-    save_runs(identified(runs, NAME), folder / SCENE_RUN)
+FOLDERS = sorted(card.parent for card in ASSETS.glob(f"*/{MODEL_CARD}"))
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def val(data: Path) -> None:
+    """The shipped models' runs and metrics on NWPU VHR-10."""
+    record_results(FOLDERS, read_split(data, "val").samples, pick_device())
+
+
+@app.command()
+def scene() -> None:
+    """Their runs on the synthetic scene."""
+    for folder in FOLDERS:
+        save_runs(identified(Detector(folder).runs(synthetic_scene()), NAME), folder / SCENE_RUN)
+
+
+@app.command()
+def ranges(data: Path) -> None:
+    """The ranges of DINOv2's activations, on the synthetic scene and every tenth train image."""
+    scenes = [synthetic_scene(), *(s.open() for s in read_split(data, "train").samples[::10])]
+    windows = np.stack([scene.pixels[: WINDOW * STRIDE, : WINDOW * STRIDE] for scene in scenes])
+    save_tensors(int8.measure_ranges(Dinov2(), torch.from_numpy(windows)), int8.RANGES)
+
+
+app()

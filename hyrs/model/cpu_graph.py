@@ -1,7 +1,5 @@
-"""DINOv2 compiled by OpenVINO, which picks the CPU's fastest native precision by itself."""
+"""DINOv2 compiled by OpenVINO, in the fastest precisions that are native to the CPU."""
 
-import hashlib
-import inspect
 import sys
 import warnings
 from contextlib import suppress
@@ -12,8 +10,8 @@ import torch
 from torch import Tensor
 
 from hyrs.data.tiling import STRIDE
-from hyrs.model import dinov2
-from hyrs.paths import atomic, cache_dir
+from hyrs.model import dinov2, int8
+from hyrs.paths import atomic, cache_dir, file_digest
 
 # OpenVINO reports its own import to an analytics service. Without this module it uses a stub.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -28,8 +26,9 @@ def run_dinov2(windows: Tensor) -> Tensor:
 
 @cache
 def _compiled() -> openvino.CompiledModel:
-    recipe = inspect.getsource(dinov2) + openvino.__version__
-    path = cache_dir("graphs") / f"{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.xml"
+    sources = Path(dinov2.__file__), Path(int8.__file__), int8.RANGES
+    name = file_digest(sources, (openvino.__version__, int8.is_native()))
+    path = cache_dir("graphs") / f"{name}.xml"
     with suppress(RuntimeError):  # Missing or damaged: convert it again.
         return openvino.compile_model(path, "CPU")
     _convert(path)
@@ -39,8 +38,7 @@ def _compiled() -> openvino.CompiledModel:
 def _convert(path: Path) -> None:
     example = torch.zeros(2, 3 * STRIDE, 4 * STRIDE, 3, dtype=torch.uint8)
     with warnings.catch_warnings(action="ignore"), torch.autocast("cpu", enabled=False):
-        graph = openvino.convert_model(
-            dinov2.Dinov2(), example_input=example, input=[[-1, -1, -1, 3]]
-        )
+        model = int8.quantised(dinov2.Dinov2()) if int8.is_native() else dinov2.Dinov2()
+        graph = openvino.convert_model(model, example_input=example, input=[[-1, -1, -1, 3]])
     with atomic(path) as topology, atomic(path.with_suffix(".bin")) as weights:
         openvino.serialize(graph, topology, weights)

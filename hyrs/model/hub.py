@@ -5,8 +5,9 @@ from hyrs.errors import HyrsError
 
 def fetch_weights(repository: str, revision: str) -> str:
     """Once downloaded, a pinned revision is served from the Hub client's cache with no request."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         return hf_hub_download(repository, "model.safetensors", revision=revision)
     except Exception as error:  # The client passes on its HTTP library's errors unwrapped.

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hyrs.config import ModelConfig
 from hyrs.data.tiling import STRIDE
 from hyrs.model.backbone import APPEARANCE, SIMILARITY
-from hyrs.model.boxes import around, nms, paired_iou, shift
+from hyrs.model.boxes import around, nms, paired_iou, shift, sides
 
 ANCHOR = 4 * STRIDE  # The side of the box that a cell predicts at first.
 PRIOR_LOGIT = -4.6  # Scores start at 0.01.
@@ -17,6 +17,8 @@ PITCH = STRIDE // 2  # A cell answers for 2 x 2 points, so that small objects ca
 # Scores and not quotas, so that no proposal depends on the rest of a scene.
 MIN_CLASS_SCORE = 0.05
 MIN_OBJECTNESS = 0.16
+SAME_OBJECT = 0.5  # The IoU above which the two class-agnostic towers mean the same thing.
+GROUP_DISCOUNT = 0.7  # Of the larger box's objectness, where they do not.
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Proposer(nn.Module):
     @torch.no_grad()
     def objects(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The class-agnostic boxes of one image, and their objectness."""
-        boxes, objectness = self._anything(features)
+        (boxes, objectness), _ = self._anything(features)
         points = _peaks(boxes, objectness, MIN_OBJECTNESS, features.shape[0])
         return boxes[points], objectness[points]
 
@@ -115,20 +117,36 @@ class Proposer(nn.Module):
             outputs.new_tensor(self.class_ids[-1])[outputs[points]],
         )
 
-    def _anything(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        first, second = self.agnostic(features[None])
-        objectness = F.logsigmoid(torch.cat([first.logits[0], second.logits[0]], 1)).mean(1).exp()
-        return (first.boxes_xyxy[0] + second.boxes_xyxy[0]) / 2, objectness
+    def _anything(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Two boxes a point, each with its objectness.
+
+        In a row of things, one tower may box a member and the other the row, and their mean would
+        fit neither. There the smaller box comes first, and the larger second.
+        """
+        towers = self.agnostic(features[None])
+        objectness = F.logsigmoid(torch.cat([t.logits[0] for t in towers], 1)).mean(1).exp()
+        one, other = (tower.boxes_xyxy[0] for tower in towers)
+        in_order = (sides(one).prod(dim=1) < sides(other).prod(dim=1))[:, None]
+        smaller, larger = one.where(in_order, other), other.where(in_order, one)
+        differ = paired_iou(one, other) <= SAME_OBJECT
+        return [
+            (smaller.where(differ[:, None], (one + other) / 2), objectness),
+            (larger, GROUP_DISCOUNT * objectness * differ),
+        ]
 
     @torch.no_grad()
     def propose(self, features: Tensor) -> Proposals:
         """The boxes of one image's features, [rows, columns, channels]."""
         known = [tower(features[None, ..., :APPEARANCE]) for tower in self.known]
-        anything, objectness = self._anything(features)
-        sources = [(d.boxes_xyxy[0], d.logits[0].amax(1).sigmoid(), MIN_CLASS_SCORE) for d in known]
-        sources.append((anything, objectness, MIN_OBJECTNESS))
-        peaks = [_peaks(*source, features.shape[0]) for source in sources]
-        boxes = torch.cat([source[0][cells] for source, cells in zip(sources, peaks, strict=True)])
+        anything, rows = self._anything(features), features.shape[0]
+        named = [(d.boxes_xyxy[0], d.logits[0].amax(dim=1).sigmoid()) for d in known]
+        peaks = [_peaks(*source, MIN_CLASS_SCORE, rows) for source in named]
+        peaks += [_peaks(*source, MIN_OBJECTNESS, rows) for source in anything]
+        sources = [(boxes, anything[0][1]) for boxes, _ in named] + anything
+        boxes, objectness = (
+            torch.cat([values[cells] for values, cells in zip(column, peaks, strict=True)])
+            for column in zip(*sources, strict=True)
+        )
         cells = torch.cat(peaks)
         class_scores = boxes.new_zeros(len(boxes), self.classes)
         for dense, ids in zip(known, self.class_ids, strict=True):
@@ -137,7 +155,7 @@ class Proposer(nn.Module):
             scores = agreement * dense.logits[0, cells].sigmoid()
             class_scores[:, ids] = class_scores[:, ids].maximum(scores)
         origins = cell_points(*features.shape[:2]).to(cells.device)[cells]
-        return Proposals(boxes, origins, class_scores, objectness[cells])
+        return Proposals(boxes, origins, class_scores, objectness)
 
 
 def cell_points(rows: int, columns: int) -> Tensor:

@@ -1,7 +1,7 @@
 """Train the proposer on crops of the cached feature maps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ from hyrs.training.views import FOUND, IGNORED, LIKELY, NO_CLASS, REJECTED
 
 BACKGROUND_WEIGHT = 0.5
 CORE = 0.6  # The central share of a box whose cells are positive.
+NEAR, NOWHERE = 1.5, 9.0  # Offsets from an object's centre.
+LARGE = 90  # Pixels, as the root of a box's area.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,13 @@ class CellTargets:
     ignored: Tensor  # In an area that is not background to any tower.
     likely: Tensor  # On what may be an object, though of no known class.
 
+    def blind_to_large(self) -> "CellTargets":
+        """A large known object is often made of small ones, which nobody has labelled."""
+        is_large = (sides(self.boxes_xyxy).prod(dim=-1) > LARGE**2) & (self.classes >= 0)
+        hidden = is_large & (self.offset < NEAR)
+        offset, weight = self.offset.where(~hidden, NOWHERE), self.weight * ~hidden
+        return replace(self, offset=offset, weight=weight, ignored=self.ignored | hidden)
+
 
 def assign_cells(points: Tensor, boxes_xyxy: Tensor, classes: Tensor) -> CellTargets:
     ignored, likely, rejected = (
@@ -43,7 +52,7 @@ def assign_cells(points: Tensor, boxes_xyxy: Tensor, classes: Tensor) -> CellTar
     boxes_xyxy, classes = (column[is_object & near.all(dim=1)] for column in (boxes_xyxy, classes))
     ignored &= ~rejected
     if len(classes) == 0:
-        nowhere = torch.full((len(points),), 9.0)
+        nowhere = torch.full((len(points),), NOWHERE)
         return CellTargets(
             points.repeat(1, 2), nowhere.long() * 0, nowhere, nowhere * 0, ignored, likely
         )
@@ -90,8 +99,12 @@ class Crops:
 
 def proposer_loss(proposer: Proposer, crops: Crops, rng: np.random.Generator) -> Tensor:
     features, targets = crops.draw(rng)
-    agnostic = sum(_agnostic_loss(tower, targets) for tower in proposer.agnostic(features))
-    return _known_loss(proposer, features, targets) + agnostic
+    by_appearance, by_similarity = proposer.agnostic(features)
+    return (
+        _known_loss(proposer, features, targets)
+        + _agnostic_loss(by_appearance, targets)
+        + _agnostic_loss(by_similarity, targets.blind_to_large())
+    )
 
 
 def lesson_loss(proposer: Proposer, crops: Crops, rng: np.random.Generator) -> Tensor:
@@ -115,7 +128,7 @@ def _known_loss(proposer: Proposer, features: Tensor, targets: CellTargets) -> T
 
 def _agnostic_loss(tower: Dense, targets: CellTargets) -> Tensor:
     """Centredness is trained only near objects, so it never learns that anything is background."""
-    positive, near = targets.weight > 0, targets.offset < 1.5
+    positive, near = targets.weight > 0, targets.offset < NEAR
     weight = targets.weight[positive]
     centredness, objectness = tower.logits.unbind(dim=-1)
     boxes = regression_loss(tower.boxes_xyxy[positive], targets.boxes_xyxy[positive])

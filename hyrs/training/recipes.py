@@ -50,10 +50,10 @@ FAST = Recipe(
     ),
     random_boxes=16,
     base=Schedules(
-        Schedule(1400, 2e-3, 0.05, batch=8, warmup=50), Schedule(1500, 1.5e-3, 0.05, batch=2)
+        Schedule(2000, 2e-3, 0.05, batch=8, warmup=50), Schedule(2000, 1.5e-3, 0.05, batch=2)
     ),
     increment=Schedules(
-        Schedule(1100, 3e-3, 0.05, batch=8, warmup=20), Schedule(600, 2e-3, 0.05, 256, warmup=20)
+        Schedule(2400, 3e-3, 0.05, batch=8, warmup=20), Schedule(600, 2e-3, 0.05, 256, warmup=20)
     ),
 )
 

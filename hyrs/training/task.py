@@ -34,6 +34,7 @@ from hyrs.training.views import FOUND
 CALIBRATION_IMAGES = 24
 CROP = 22  # Cells a side.
 BANK_VIEWS = 240
+SELF_TRAININGS = 2
 
 
 @dataclass(frozen=True)
@@ -108,13 +109,14 @@ def _first_task(task: Task, device: torch.device, checkpoints: Path) -> tuple[Ne
     network = _new_network(task, device)
     proposer, schedule = network.proposer, task.schedules.proposer
     assert proposer and schedule
-    views = _views(network, task, network.config.classes)
-    for stage in ("Proposer", "Proposer, self-trained"):
-        if stage != "Proposer":
-            views = add_found_objects(proposer, views)
+    views = labelled = _views(network, task, network.config.classes)
+    for turn in range(1 + SELF_TRAININGS):
+        if turn:
+            views = add_found_objects(proposer, labelled)
         sampler = base_sampler(views, len(task.classes))
         loss = partial(proposer_loss, proposer, Crops(views, sampler, schedule.batch, CROP, device))
-        fit(proposer, loss, schedule, task.seed, checkpoints / f"{stage}.safetensors")
+        stage = f"Proposer, self-training {turn}" if turn else "Proposer"
+        fit(proposer, loss, schedule, task.seed + turn, checkpoints / f"{stage}.safetensors")
     draw = examples.from_proposer(network, views, sampler, task.recipe)
     for variant in task.variants:
         checkpoint = checkpoints / f"Head ({variant}).safetensors"

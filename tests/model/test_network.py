@@ -5,6 +5,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -13,9 +14,10 @@ import torch.nn.functional as F
 import hyrs
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.data.scene import Patch
-from hyrs.model import device
+from hyrs.model import device, int8
 from hyrs.model.backbone import neighbour_similarity
 from hyrs.model.boxes import random_boxes, sides
+from hyrs.model.dinov2 import Dinov2
 from hyrs.model.dynamic import sample_boxes
 from hyrs.model.encoder import Encoder
 from hyrs.model.predict import predict
@@ -57,6 +59,13 @@ def test_the_tuned_path_agrees_with_plain_pytorch(detector):
     np.testing.assert_allclose(
         known_boxes(detector.network), known_boxes(detector.network, False), atol=2
     )
+
+
+@torch.no_grad()
+def test_int8_features_are_close_on_any_cpu():
+    windows = torch.from_numpy(tanks()[None])
+    exact, rounded = (model(windows) for model in (Dinov2(), int8.quantised(Dinov2())))
+    assert 0.99 < F.cosine_similarity(exact, rounded, dim=-1).mean() < 0.99999
 
 
 def test_bfloat16_agrees_with_float32(detector, monkeypatch):
@@ -134,6 +143,7 @@ def test_training_imports_without_the_apps_and_gis_packages():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_openvino_has_no_telemetry(detector):
+def test_openvino_and_the_hub_client_have_no_telemetry(detector):
     known_boxes(hyrs.load("nwpu-8", "cpu").network)
+    assert huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY
     assert sys.modules["openvino.tools.ovc.telemetry_utils"].tm.__name__.endswith("telemetry_stub")

@@ -67,8 +67,9 @@ def test_a_killed_training_resumes_to_the_same_weights_and_none_is_overwritten(t
     assert not (tmp_path / "killed" / WEIGHTS).exists()
 
     assert run_cli(*command, tmp_path / "killed") == 0
-    assert " 0/12" not in capsys.readouterr().err.split("Head")[0]
+    assert "Proposer:   0%" not in capsys.readouterr().err
     assert run_cli(*command, tmp_path / "whole") == 0
+    assert "Proposer:   0%" in capsys.readouterr().err
     weights = (tmp_path / "whole" / WEIGHTS).read_bytes()
     assert (tmp_path / "killed" / WEIGHTS).read_bytes() == weights
 

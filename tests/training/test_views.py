@@ -88,3 +88,12 @@ def test_an_ignored_area_is_not_background_unless_the_user_rejected_it():
     boxes = torch.tensor([[0.0, 0, 70, 140], [0, 0, 70, 70], [70, 0, 140, 140]])
     targets = assign_cells(cell_points(10, 10), boxes, torch.tensor([IGNORED, REJECTED, LIKELY]))
     assert (targets.ignored.sum(), targets.likely.sum(), targets.weight.sum()) == (100, 200, 0)
+
+
+def test_a_large_known_object_is_neither_object_nor_background_to_the_similarity_tower():
+    boxes = torch.tensor([[0.0, 0, 140, 140], [40, 40, 60, 60]])
+    targets = assign_cells(cell_points(10, 10), boxes, torch.tensor([0, 1]))
+    blind = targets.blind_to_large()
+    assert set(targets.classes[targets.weight > 0].tolist()) == {0, 1}
+    assert set(blind.classes[blind.weight > 0].tolist()) == {1}
+    assert blind.ignored[targets.classes == 0].all()

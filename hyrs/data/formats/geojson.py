@@ -16,10 +16,8 @@ from hyrs.data.scene import Scene
 from hyrs.errors import HyrsError
 
 CLASS_FIELDS = ("label", "class", "class_name", "classname", "category")
-VAGUE_FIELDS = (
-    "type",
-    "name",
-)  # Areas of interest have these too, so only in a file that is named.
+# Areas of interest have these too, so they count only in a file that the user names.
+VAGUE_FIELDS = ("type", "name")
 TILE = 1344  # People label parts of a large scene, and the rest must not pass for background.
 
 
