@@ -42,7 +42,7 @@ def timings(data: Path, scratch: Path) -> Iterator[Timing]:
     precisions = ["float32", *["bfloat16"] * has_bfloat16(device)]  # Emulated, it is far slower.
     peers = {f"Faster R-CNN, {p}": faster_rcnn(device, p == "bfloat16") for p in precisions}
     peers["the paper recipe"] = partial(hyrs.load(scratch).detect, scale=1)
-    contenders = {"HyRS": partial(detector.detect, scale=1), **peers}
+    contenders = peers | {"HyRS": partial(detector.detect, scale=1)}
     for folder in filter(images_under, sorted(data.iterdir())):
         paths = _sample(images_under(folder))
         totals = dict.fromkeys(contenders, 0.0)

@@ -236,6 +236,7 @@ def test_labels_drawn_before_an_exif_rotation_turn_with_the_picture(tmp_path, or
         ("coco", "annotations/instances.json", '"bbox"', '"box"', "annotation 1: 'bbox'"),
         ("coco", "annotations/instances.json", '"id": 90', '"id": 91', "annotation 3: '90'"),
         ("coco", "annotations/instances.json", '"images": [', '"images": ', "not readable JSON"),
+        ("coco", "annotations/instances.json", '"ship"', "null", "has no name"),
         ("yolo", "labels/p0.txt", "0.", "50.", "line 1: expected a class number"),
         ("yolo", "labels/p0.txt", ".", ",", "line 1: expected a class number"),
         ("yolo", "labels/p0.txt", "\n2 ", "\n7 ", "names no class 7"),

@@ -61,6 +61,9 @@ def decode(document: Any, name: object) -> tuple[list[CocoImage], dict[str, Id]]
     where = "its top level"
     try:
         names = {str(c["id"]): str(c["name"]).strip() for c in document["categories"]}
+        for category in document["categories"]:
+            if category["name"] is None or not names[str(category["id"])]:
+                raise HyrsError(f"{name}: category {category['id']} has no name. Name it.")
         rows: dict[str, list[Any]] = {str(image["id"]): [] for image in document["images"]}
         if len(rows) < len(document["images"]):
             raise HyrsError(f"{name} gives two images the same id. Export it again.")
