@@ -17,6 +17,7 @@ from hyrs.figures.viewport import Bounds
 
 MAX_PICTURE = 3072  # Pixels a side.
 NO_UNKNOWNS = "#4C9BD6"
+BACKDROP = "<style>div.leaflet-container { background: #80808022 }</style>"  # For either theme.
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def base_map(
     )
     map_.default_js = [(url, url) for url in scripts]
     map_.default_css = [(url, url) for url in styles]
+    map_.get_root().header.add_child(folium.Element(BACKDROP))  # type: ignore[attr-defined]
     if basemap and on_earth:
         folium.TileLayer("OpenStreetMap", max_zoom=24, max_native_zoom=19).add_to(map_)
     west, south, east, north = start
