@@ -82,7 +82,8 @@ def main(data: Path, model: str = "nwpu-8", steps: int = 500, seeds: int = 3) ->
 
     network.config = replace(config, variants=tuple(map(str, range(len(plan)))))
     (runs,) = run_on([network], read_split(data, "val").samples)
-    table = pd.DataFrame([measure(run, hyrs.Thresholds().ranked()) for run in runs.values()])[SHOWN]
+    cuts = hyrs.Thresholds(FAST.objective.tau_rho).ranked()  # Short training leaves no margin.
+    table = pd.DataFrame([measure(run, cuts) for run in runs.values()])[SHOWN]
     table["Radius AUROC"] = 100 * np.array(list(map(radius_auroc, runs.values())))
     by_title = table.groupby(np.array([title for title, _ in plan]), sort=False)
     print(by_title.agg(["mean", "min", "max"]).round(1).to_string())

@@ -15,12 +15,13 @@ import hyrs
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.data.scene import Patch
 from hyrs.model import device, int8
-from hyrs.model.backbone import neighbour_similarity
+from hyrs.model.backbone import APPEARANCE, SIMILARITY, neighbour_similarity
 from hyrs.model.boxes import random_boxes, sides
 from hyrs.model.dinov2 import Dinov2
 from hyrs.model.dynamic import sample_boxes
 from hyrs.model.encoder import Encoder
 from hyrs.model.predict import predict
+from hyrs.model.proposer import Dense
 from hyrs.paths import model_dir
 from tests.helpers import tanks
 
@@ -53,6 +54,22 @@ def test_boxes_are_sampled_in_place_from_the_level_that_fits():
 
 def test_every_random_box_has_area():
     assert sides(random_boxes(5000, (800, 600))).min() > 9
+
+
+@pytest.mark.parametrize(("other", "expected"), [(36, [33]), (90, [30, 90])])
+def test_towers_that_agree_give_one_box_and_others_give_both(
+    detector, monkeypatch, other, expected
+):
+    def tower(width):
+        return Dense(torch.tensor([0.0, 0, width, 30]).repeat(1, 4, 1), torch.zeros(1, 4, 2))
+
+    proposer = detector.network.proposer
+    monkeypatch.setattr(proposer, "agnostic", lambda _: (tower(other), tower(30)))
+    found = proposer.propose(torch.zeros(1, 1, APPEARANCE + SIMILARITY))
+    assert found.boxes_xyxy[-len(expected) :, 2].tolist() == expected
+    assert found.objectness[-len(expected) :].tolist() == pytest.approx(
+        [0.5, 0.35][: len(expected)]
+    )
 
 
 def test_the_tuned_path_agrees_with_plain_pytorch(detector):
