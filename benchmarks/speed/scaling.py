@@ -17,11 +17,12 @@ def timings(data: Path, scratch: Path) -> Iterator[Timing]:
 
 
 def large_scene(data: Path, scratch: Path) -> Iterator[Timing]:
-    """The large scene is filled across its width, to ten times the area of the small one."""
+    """The large scene has ten times the filled area of the small one, and then a hundred."""
     source = nwpu.find_root(data) or data
-    small = write_mosaic(scratch / "small.tif", source, 2000, 2000)
-    large = write_mosaic(scratch / "large.tif", source, 20_000, 2000)
-    yield _compared("20,000 px, 40 MP filled", [large], "2,000 px, 4 MP", [small], scratch)
+    small = [write_mosaic(scratch / "small.tif", source, 2000, 2000)]
+    for rows in (2000, 20_000):
+        large = [write_mosaic(scratch / "large.tif", source, 20_000, rows)]
+        yield _compared(f"20,000 px, {rows // 50} MP filled", large, "2,000 px", small, scratch)
 
 
 def _compared(what: str, large: list[Path], reference: str, small: list[Path], out: Path) -> Timing:

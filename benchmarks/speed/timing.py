@@ -1,6 +1,5 @@
 """What the speed benchmarks share."""
 
-import os
 import subprocess
 import sys
 import time
@@ -15,6 +14,13 @@ import rasterio
 from hyrs.data.imagery import find_images, open_scene
 
 TILE = 500
+# A child's peak memory starts at its parent's, so a small process has to start it.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -40,13 +46,9 @@ def seconds(work: Callable[[], object]) -> float:
 
 def python(*arguments: object) -> tuple[float, float]:
     """The seconds and the peak gigabytes of a new process."""
-    start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - start, peak / 1e9
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    taken, peak = map(float, subprocess.check_output(command).split())
+    return taken, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def write_mosaic(path: Path, data: Path, side: int, rows: int) -> Path:

@@ -26,7 +26,7 @@ GDAL = {
     # By default GDAL fills the rest of a truncated JPEG or PNG with made-up pixels.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
-    "GDAL_CACHEMAX": 200 * 10**6,
+    "GDAL_CACHEMAX": 150 * 10**6,
 }
 
 

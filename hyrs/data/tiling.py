@@ -13,8 +13,8 @@ from hyrs.data.scene import Size, Window
 
 STRIDE = 14  # Pixels a side of one cell of the feature map.
 WINDOW = 24  # The most cells a side of one attention window.
-BLOCK = 6  # Windows a side of a block's core.
-REGION = 6  # Blocks a side of a region: the unit that is cached, or sent to another machine.
+BLOCK = 4  # Windows a side of a block's core.
+REGION = 5  # Blocks a side of a region: the unit that is cached, or sent to another machine.
 
 
 @dataclass(frozen=True)

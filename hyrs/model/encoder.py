@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hyrs.model.dinov2 import Dinov2
 
-CPU_BATCH, GPU_BATCH = 8, 128  # Windows.
+CPU_BATCH, GPU_BATCH = 6, 128  # Windows.
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ def looking(run, looks):
 
 
 def test_groups_are_alike_and_the_promising_one_is_first():
-    proposals = [novel(square(20 * n), 0.9 if n % 2 else 0.5) for n in range(10)]
+    proposals = [novel(square(20 * n), 0.9 if n % 2 else 0.6) for n in range(10)]
     run = make_run(([*proposals, novel(square(500), 0.95), known(square(600), 0.9)], None))
     run = looking(run, [[1, 0, 0], [0, 1, 0]] * 5 + [[0, 0, 1], [0, 1, 0]])
     assert [sorted(rows) for rows in groups(run, Thresholds())] == [
