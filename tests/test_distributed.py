@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -39,6 +40,7 @@ def test_a_cluster_gives_the_local_output_though_a_worker_is_killed(
     (cache / "graphs").symlink_to(cache_dir("graphs"))
     options = {"host": "127.0.0.1", "dashboard_address": None, "env": {"HYRS_CACHE": str(cache)}}
     with (
+        mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS here, for its workers.
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
         ThreadPoolExecutor() as pool,

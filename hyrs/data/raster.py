@@ -33,8 +33,9 @@ GDAL = {
 class RasterScene(Scene):
     def __init__(self, path: Path, bands: Bands | None = None) -> None:
         self._path, self._lock = path, threading.RLock()  # GDAL serves one thread at a time.
-        quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with self._reading(), quiet:
+        # Not with catch_warnings, which threads would undo for each other.
+        warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
+        with self._reading():
             self._file = file = _open(path)
             self.size = file.width, file.height
             check_readable(path, self.size, file.dtypes[0], file.count, bands)
