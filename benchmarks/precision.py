@@ -17,10 +17,8 @@ MODELS = ("nwpu-8", "nwpu-10")
 
 
 def main(data: Path) -> None:
-    networks, samples = (
-        [hyrs.load(name).network for name in MODELS],
-        read_split(data, "val").samples,
-    )
+    networks = [hyrs.load(name).network for name in MODELS]
+    samples = read_split(data, "val").samples
     metrics = {
         (name, title): measure(runs["full"], hyrs.Thresholds().ranked())
         for title, tuned in (("default", True), ("float32", False))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hyrs import cache, heap
+from hyrs import cache
 from hyrs.analysis.decide import Thresholds, decide, pruned
 from hyrs.analysis.run import Runs, merge
 from hyrs.analysis.storage import load_runs, save_runs
@@ -88,10 +88,6 @@ class Detector:
         cached: bool = True,
         on_block: Callable[[], object] = lambda: None,
     ) -> Runs:
-        def after_block() -> None:
-            heap.release_freed_memory(at_once=len(region.blocks) > 1)
-            on_block()
-
         variants = self._variants(only_for)
         path = self._cache_path(scene, region, variants) if cached else None
         if runs := path and _cached(path):
@@ -100,7 +96,7 @@ class Detector:
         else:
             if len(region.blocks) > 1:  # A truncated file should fail now, not hours from now.
                 scene.decode((scene.size[0] - 1, scene.size[1] - 1, *scene.size), 1)
-            runs = scan(self.network, scene, region, variants, after_block)
+            runs = scan(self.network, scene, region, variants, on_block)
             if path:
                 save_runs(runs, path)
                 cache.account_for(path)

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import torch
 
+from hyrs import heap
 from hyrs.analysis.run import RunImage, Runs, merge
 from hyrs.config import ModelConfig
 from hyrs.data.scales import choose_scales, scaled_size
@@ -76,6 +77,7 @@ def scan(
                     for name, run in runs.items()
                 }
             )
+        heap.release_freed_memory(at_once=len(region.blocks) > 1)
         on_block()
     return merge(parts, image)
 
