@@ -20,7 +20,7 @@ from hyrs.analysis.metrics import measure
 from hyrs.analysis.objects import one_row_per_object
 from hyrs.analysis.run import Run
 from hyrs.config import FULL, VARIANTS
-from hyrs.data.layouts import read_split
+from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import run_on
 from hyrs.model.backbone import Backbone
 from hyrs.model.head import Head

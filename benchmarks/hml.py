@@ -15,7 +15,7 @@ import hyrs
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.separation import neighbourhoods
 from hyrs.config import BEFORE
-from hyrs.data.layouts import read_split
+from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import run_on
 from hyrs.model.backbone import Backbone
 from hyrs.training.bank import Bank

@@ -17,9 +17,9 @@ from PIL import Image
 
 import hyrs
 from hyrs.analysis.metrics import measure
-from hyrs.data.dataset import Sample
-from hyrs.data.layouts import read_split
-from hyrs.data.protocol import Protocol
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.layouts import read_split
+from hyrs.data.labels.protocol import Protocol
 from hyrs.evaluation import run_on
 from hyrs.training.loop import Schedule
 from hyrs.training.protocol import Options, train_protocol

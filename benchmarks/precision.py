@@ -10,7 +10,7 @@ import typer
 
 import hyrs
 from hyrs.analysis.metrics import measure
-from hyrs.data.layouts import read_split
+from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import run_on
 
 MODELS = ("nwpu-8", "nwpu-10")

@@ -12,7 +12,7 @@ from PIL import Image
 
 import hyrs
 from hyrs.analysis.metrics import measure
-from hyrs.data.layouts import read_split
+from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import run_on
 
 

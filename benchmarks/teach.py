@@ -24,10 +24,10 @@ from hyrs.analysis.groups import groups
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.run import Run
 from hyrs.analysis.table import true_names
-from hyrs.data.dataset import Sample
-from hyrs.data.exchange import to_coco
-from hyrs.data.labels import PLAIN, Labels
-from hyrs.data.layouts import read_split
+from hyrs.data.labels.boxes import PLAIN, Labels
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.exchange import to_coco
+from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import run_on
 from hyrs.paths import cache_dir
 

@@ -13,7 +13,7 @@ import typer
 import hyrs
 from hyrs.analysis.decide import decide
 from hyrs.analysis.run import MATCH_IOU
-from hyrs.data.layouts import read_split
+from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import run_on
 from hyrs.geometry.overlap import pairs_between
 

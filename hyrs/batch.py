@@ -17,10 +17,10 @@ from hyrs import export
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.run import Runs, identified, join
 from hyrs.config import FULL
-from hyrs.data.formats import coco
-from hyrs.data.imagery import find_images, open_scene
-from hyrs.data.scales import Scales, describe_scales
-from hyrs.data.scene import Bands
+from hyrs.data.imagery.files import find_images, open_scene
+from hyrs.data.imagery.scales import Scales, describe_scales
+from hyrs.data.imagery.scene import Bands
+from hyrs.data.labels.formats import coco
 from hyrs.errors import HyrsError
 from hyrs.paths import model_dir
 

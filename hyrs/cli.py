@@ -12,7 +12,7 @@ from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL, SPLIT, atomic, model_dir
 
 if TYPE_CHECKING:
-    from hyrs.data.dataset import Sample, Split
+    from hyrs.data.labels.dataset import Sample, Split
 
 cli = typer.Typer(
     help="Open-world object detection for aerial and satellite imagery.",
@@ -77,7 +77,7 @@ def detect(
     A bad file is reported, and the rest are finished. After a kill, the same command resumes.
     """
     from hyrs.batch import Job, detect_to_file
-    from hyrs.data.imagery import parse_bands
+    from hyrs.data.imagery.files import parse_bands
 
     cuts = Thresholds(radius, objectness, score)
     job = Job(
@@ -109,7 +109,7 @@ def train(
     bands: Bands = None,
 ) -> None:
     """Train on the train split, then score on val. After a kill, the same command resumes."""
-    from hyrs.data.protocol import all_classes, read_protocol
+    from hyrs.data.labels.protocol import all_classes, read_protocol
 
     split = _read_split(data, "train", bands)
     samples = split.samples
@@ -191,8 +191,8 @@ def labels(
     """Count, export or import the labels that are made in the app."""
     from collections import Counter
 
-    from hyrs.data.exchange import to_coco
-    from hyrs.data.store import LabelStore
+    from hyrs.data.labels.exchange import to_coco
+    from hyrs.project.store import LabelStore
 
     store = LabelStore()
     if add:
@@ -259,7 +259,7 @@ def download(dataset: Annotated[Literal["nwpu"], typer.Argument()]) -> None:
     """Fetch NWPU VHR-10 (77 MB) into your data directory, and print its folder."""
     from tqdm import tqdm
 
-    from hyrs.data.download import TERMS, download_nwpu
+    from hyrs.data.labels.download import TERMS, download_nwpu
 
     _tell(TERMS)
     with tqdm(desc=dataset, unit="B", unit_scale=True) as bar:
@@ -275,8 +275,8 @@ def download(dataset: Annotated[Literal["nwpu"], typer.Argument()]) -> None:
 def _read_split(
     data: Path, split: str, bands: str | None = None, model: Path | None = None
 ) -> "Split":
-    from hyrs.data.imagery import parse_bands
-    from hyrs.data.layouts import read_split
+    from hyrs.data.imagery.files import parse_bands
+    from hyrs.data.labels.layouts import read_split
 
     found = read_split(data, split, parse_bands(bands), model)
     for note in found.notes:
@@ -285,7 +285,7 @@ def _read_split(
 
 
 def _saved_labels(only: list[str] | None) -> "list[Sample]":
-    from hyrs.data.store import LabelStore, available
+    from hyrs.project.store import LabelStore, available
 
     saved = LabelStore().samples()
     wanted = {
@@ -301,7 +301,7 @@ def _saved_labels(only: list[str] | None) -> "list[Sample]":
 
 
 def _scales(options: list[str] | None) -> tuple[float, ...]:
-    from hyrs.data.scales import parse_scales
+    from hyrs.data.imagery.scales import parse_scales
 
     return parse_scales(" ".join(options or ()))
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from hyrs.analysis.decide import Thresholds
 from hyrs.analysis.run import Runs
-from hyrs.data.imagery import open_scene
-from hyrs.data.scene import Bands, Scene
+from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.scene import Bands, Scene
 from hyrs.detector import Detector
 from hyrs.errors import HyrsError
 from hyrs.model.scan import Region

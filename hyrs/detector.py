@@ -16,8 +16,8 @@ from hyrs.analysis.run import Runs, merge
 from hyrs.analysis.storage import load_runs, save_runs
 from hyrs.analysis.table import detection_table
 from hyrs.config import FULL, WEIGHTS
-from hyrs.data.imagery import open_scene
-from hyrs.data.scene import ArrayScene, Bands, Scene
+from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.scene import ArrayScene, Bands, Scene
 from hyrs.errors import HyrsError
 from hyrs.model.device import describe, pick_device
 from hyrs.model.network import load_network
@@ -116,7 +116,7 @@ class Detector:
         """Changes with the weights, and with the code that runs them."""
         package = Path(__file__).parent
         code = sorted(
-            p for part in ("data", "geometry", "model") for p in package.glob(f"{part}/*.py")
+            p for part in ("data", "geometry", "model") for p in package.glob(f"{part}/**/*.py")
         )
         return file_digest([self.folder / WEIGHTS, *code], self.network.config.to_json())
 

@@ -13,7 +13,7 @@ from hyrs.analysis.decide import Thresholds
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.run import Runs, identified, join, merge
 from hyrs.analysis.storage import save_runs
-from hyrs.data.dataset import Sample
+from hyrs.data.labels.dataset import Sample
 from hyrs.model.backbone import Memo
 from hyrs.model.network import Network, load_network
 from hyrs.model.predict import no_runs

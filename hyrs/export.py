@@ -18,11 +18,11 @@ from PIL import Image
 from hyrs.analysis.decide import Decision
 from hyrs.analysis.run import Run
 from hyrs.analysis.table import CORNERS, proposal_table, to_csv
-from hyrs.data import geo
-from hyrs.data.formats import coco
-from hyrs.data.georeference import WGS84, Georeference
-from hyrs.data.labels import UNKNOWN, Labels, class_key
-from hyrs.data.scene import Scene
+from hyrs.data.imagery import geo
+from hyrs.data.imagery.georeference import WGS84, Georeference
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.labels.boxes import UNKNOWN, Labels, class_key
+from hyrs.data.labels.formats import coco
 from hyrs.errors import HyrsError
 from hyrs.figures import pictures
 from hyrs.paths import atomic

@@ -19,11 +19,11 @@ from hyrs.analysis.separation import neighbourhoods, roc_by_cue
 from hyrs.analysis.storage import load_runs
 from hyrs.analysis.table import to_csv, to_latex
 from hyrs.config import BEFORE, FULL, read_config
-from hyrs.data.dataset import Sample
-from hyrs.data.formats import nwpu
-from hyrs.data.layouts import read_split
-from hyrs.data.scene import Scene
-from hyrs.data.synthetic import synthetic_scene
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.imagery.synthetic import synthetic_scene
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.formats import nwpu
+from hyrs.data.labels.layouts import read_split
 from hyrs.figures import embedding, pictures, scores
 from hyrs.figures.chart import Chart
 from hyrs.figures.static import export_charts, export_pictures

@@ -5,8 +5,8 @@ import streamlit as st
 
 from hyrs.analysis.decide import label_names
 from hyrs.analysis.table import sizes_in_metres
-from hyrs.data import synthetic
-from hyrs.data.scales import describe_scales
+from hyrs.data.imagery import synthetic
+from hyrs.data.imagery.scales import describe_scales
 from hyrs.figures import viewport
 from ui import exports, gallery, leaflet, navigation, picker, workspace
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from hyrs.data import synthetic
+from hyrs.data.imagery import synthetic
 from ui import charts, gallery, navigation, picker, workspace
 from ui.text import plain
 

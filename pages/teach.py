@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from hyrs.data.store import LabelStore
+from hyrs.project.store import LabelStore
 from ui import labelling, lessons, navigation, picker, teaching, workspace
 from ui.text import plain
 

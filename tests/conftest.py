@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import hyrs
-from hyrs.data.formats import nwpu
+from hyrs.data.labels.formats import nwpu
 
 REAL_DATA = os.environ.pop("HYRS_DATA", None)  # Only tests that ask for real data see it.
 

@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw
 
 from hyrs import cli
 from hyrs.analysis.run import Run, RunImage, join
-from hyrs.data.formats import nwpu
-from hyrs.data.labels import Labels
-from hyrs.data.synthetic import synthetic_scene
+from hyrs.data.imagery.synthetic import synthetic_scene
+from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.formats import nwpu
 from hyrs.geometry.overlap import iou
 
 CLASSES = ("ship", "bridge")

@@ -15,10 +15,10 @@ from hyrs import batch, cache
 from hyrs import detector as detector_module
 from hyrs.analysis.decide import decide, pruned
 from hyrs.analysis.table import detection_table
-from hyrs.data.formats import nwpu
-from hyrs.data.imagery import open_scene
-from hyrs.data.scene import ArrayScene
-from hyrs.data.synthetic import synthetic_scene
+from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.scene import ArrayScene
+from hyrs.data.imagery.synthetic import synthetic_scene
+from hyrs.data.labels.formats import nwpu
 from hyrs.model.scan import plan
 from hyrs.paths import cache_dir
 from tests.helpers import TANKS, UTM, as_nwpu, boxes_of, run_cli, tanks, write_raster, write_toy_set
@@ -80,7 +80,7 @@ def test_no_result_depends_on_where_blocks_meet(detector, monkeypatch):
     everything = hyrs.Thresholds().ranked()
     whole = detector.detect(scene, everything)
     monkeypatch.setattr("hyrs.model.scan.BLOCK", 1)
-    monkeypatch.setattr("hyrs.data.tiling.REGION", 3)
+    monkeypatch.setattr("hyrs.data.imagery.tiling.REGION", 3)
     assert [len(r.blocks) for r in plan(ArrayScene(scene), detector.network.config)[1]] == [3, 2]
     cut = detector.detect(scene, everything)
     assert len(cut) == len(whole) > 40

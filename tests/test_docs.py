@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from hyrs.cli import cli
-from hyrs.data.protocol import read_protocol
+from hyrs.data.labels.protocol import read_protocol
 from tests.helpers import UTM, as_nwpu, run_cli, tanks, write_raster, write_toy_set
 
 ROOT = Path(__file__).parents[1]

@@ -8,8 +8,8 @@ from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.storage import load_runs
 from hyrs.config import read_config
-from hyrs.data.layouts import read_split
-from hyrs.data.synthetic import synthetic_scene
+from hyrs.data.imagery.synthetic import synthetic_scene
+from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import defined, run_on
 from hyrs.geometry.overlap import iou
 from hyrs.paths import ASSETS, METRICS, SCENE_RUN, VAL_RUN

@@ -11,8 +11,8 @@ from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.storage import load_runs
 from hyrs.analysis.table import detection_table
-from hyrs.data.store import LabelStore
 from hyrs.paths import home_dir
+from hyrs.project.store import LabelStore
 from hyrs.training.bank import Bank
 from tests.helpers import square, tanks
 

@@ -5,13 +5,13 @@ from functools import lru_cache
 import numpy as np
 import streamlit as st
 
-from hyrs.data.labels import PLAIN, Labels
-from hyrs.data.scene import Window
-from hyrs.data.store import LabelStore, class_name
+from hyrs.data.imagery.scene import Window
+from hyrs.data.labels.boxes import PLAIN, Labels
 from hyrs.errors import HyrsError
 from hyrs.figures import colours, pictures
 from hyrs.figures.canvas import canvas, data_url
 from hyrs.figures.pictures import Box
+from hyrs.project.store import LabelStore, class_name
 from ui import labelling
 from ui.imagery import Source, read
 from ui.text import plain

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from hyrs.data import synthetic
-from hyrs.data.dataset import Split
-from hyrs.data.formats import coco, nwpu
-from hyrs.data.imagery import SIDECARS, SUFFIXES, find_images, open_scene
-from hyrs.data.labels import Labels
-from hyrs.data.layouts import NoDataset, read_split
-from hyrs.data.scales import Scales
-from hyrs.data.scene import Bands, Cropped, Scene, Window
+from hyrs.data.imagery import synthetic
+from hyrs.data.imagery.files import SIDECARS, SUFFIXES, find_images, open_scene
+from hyrs.data.imagery.scales import Scales
+from hyrs.data.imagery.scene import Bands, Cropped, Scene, Window
+from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.dataset import Split
+from hyrs.data.labels.formats import coco, nwpu
+from hyrs.data.labels.layouts import NoDataset, read_split
 from hyrs.errors import HyrsError
 from hyrs.paths import atomic, cache_dir
 

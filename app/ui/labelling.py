@@ -7,11 +7,11 @@ import numpy as np
 import streamlit as st
 
 from hyrs.analysis.groups import GROUP_SIZE, on_labels
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import BACKGROUND, PLAIN, Labels
-from hyrs.data.store import Action, LabelStore, class_name
+from hyrs.data.labels.boxes import BACKGROUND, PLAIN, Labels
+from hyrs.data.labels.dataset import Sample
 from hyrs.errors import HyrsError
 from hyrs.paths import atomic, home_dir
+from hyrs.project.store import Action, LabelStore, class_name
 from ui import gallery
 from ui.text import plain
 from ui.workspace import Workspace

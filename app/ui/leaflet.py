@@ -14,8 +14,8 @@ from PIL import Image
 from streamlit_folium import st_folium
 
 from hyrs.analysis.table import sizes_in_metres
-from hyrs.data.geo import box_rings
-from hyrs.data.scene import Window
+from hyrs.data.imagery.geo import box_rings
+from hyrs.data.imagery.scene import Window
 from hyrs.figures import colours, maps, pictures, viewport
 from hyrs.figures.viewport import Bounds, Visible
 from ui.imagery import Source, read

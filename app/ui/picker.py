@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from hyrs.data.formats import nwpu
-from hyrs.data.imagery import SIDECARS, SUFFIXES, parse_bands
-from hyrs.data.scales import parse_scales
+from hyrs.data.imagery.files import SIDECARS, SUFFIXES, parse_bands
+from hyrs.data.imagery.scales import parse_scales
+from hyrs.data.labels.formats import nwpu
 from hyrs.errors import HyrsError
 from hyrs.paths import SCENE_RUN, VAL_RUN
 from ui import imagery as sources
@@ -31,7 +31,7 @@ def show() -> None:
 def download_button() -> None:
     if not st.button("Download NWPU VHR-10 (77 MB)", help="From huggingface.co."):
         return
-    from hyrs.data.download import download_nwpu
+    from hyrs.data.labels.download import download_nwpu
 
     bar = st.progress(0.0, "Downloading")
     try:

@@ -11,9 +11,9 @@ import streamlit as st
 from hyrs.analysis.change import changes
 from hyrs.analysis.groups import groups
 from hyrs.analysis.metrics import describe
-from hyrs.data.dataset import Sample
-from hyrs.data.exchange import from_coco, to_coco
-from hyrs.data.labels import BACKGROUND, UNKNOWN, Labels
+from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN, Labels
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.exchange import from_coco, to_coco
 from hyrs.errors import HyrsError
 from ui import gallery, labelling, lessons, navigation, sidebar, workspace
 from ui.text import plain

@@ -13,8 +13,8 @@ from hyrs.analysis.metrics import measure
 from hyrs.analysis.run import Run, Runs, identified, join, merge
 from hyrs.analysis.storage import load_runs
 from hyrs.config import FULL
-from hyrs.data.formats import nwpu
-from hyrs.data.scales import describe_scales
+from hyrs.data.imagery.scales import describe_scales
+from hyrs.data.labels.formats import nwpu
 from hyrs.errors import HyrsError
 from hyrs.paths import MODEL_CARD, SCENE_RUN, VAL_RUN, model_dir
 from ui import imagery as sources

@@ -15,8 +15,8 @@ from hyrs.analysis.groups import groups
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.run import Run
 from hyrs.analysis.storage import load_runs
-from hyrs.data.georeference import Georeference
-from hyrs.data.imagery import open_scene
+from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.georeference import Georeference
 from hyrs.export import Export
 from hyrs.geometry.projection import layout
 from hyrs.paths import ASSETS, VAL_RUN

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.speed.timing import Timing, python, write_mosaic
-from hyrs.data.imagery import find_images
+from hyrs.data.imagery.files import find_images
 from hyrs.paths import cache_dir
 
 NEEDED = (

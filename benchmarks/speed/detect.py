@@ -13,7 +13,7 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn
 import hyrs
 from benchmarks.speed.timing import Timing, seconds
 from hyrs.config import ModelConfig
-from hyrs.data.imagery import images_under, open_scene
+from hyrs.data.imagery.files import images_under, open_scene
 from hyrs.model.device import has_bfloat16
 from hyrs.model.network import Network, save_network
 from hyrs.training.recipes import PAPER

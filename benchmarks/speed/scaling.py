@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.speed.timing import Timing, python, write_mosaic
-from hyrs.data.formats import nwpu
-from hyrs.data.imagery import find_images
+from hyrs.data.imagery.files import find_images
+from hyrs.data.labels.formats import nwpu
 from hyrs.paths import cache_dir
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 
-from hyrs.data.imagery import find_images, open_scene
+from hyrs.data.imagery.files import find_images, open_scene
 
 TILE = 500
 # A child's peak memory starts at its parent's, so a small process has to start it.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyrs.analysis.run import Run
-from hyrs.data.labels import BACKGROUND, UNKNOWN
+from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN
 from hyrs.errors import HyrsError
 from hyrs.geometry.overlap import overlapping_pairs, survivors, winners_and_losers
 

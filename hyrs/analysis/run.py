@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hyrs.data.georeference import Georeference
-from hyrs.data.labels import BACKGROUND, CROWD, Labels
+from hyrs.data.imagery.georeference import Georeference
+from hyrs.data.labels.boxes import BACKGROUND, CROWD, Labels
 from hyrs.geometry.overlap import pairs_between, share_inside
 
 NO_MATCH = -1

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hyrs.analysis.run import ROW_FIELDS, Run, RunImage, Runs
-from hyrs.data.georeference import Georeference
+from hyrs.data.imagery.georeference import Georeference
 from hyrs.errors import HyrsError
 from hyrs.paths import atomic
 

@@ -8,9 +8,9 @@ import typer
 
 from hyrs.analysis.run import identified
 from hyrs.analysis.storage import save_runs
-from hyrs.data.layouts import read_split
-from hyrs.data.synthetic import NAME, synthetic_scene
-from hyrs.data.tiling import STRIDE, WINDOW
+from hyrs.data.imagery.synthetic import NAME, synthetic_scene
+from hyrs.data.imagery.tiling import STRIDE, WINDOW
+from hyrs.data.labels.layouts import read_split
 from hyrs.detector import Detector
 from hyrs.evaluation import record_results
 from hyrs.model import int8

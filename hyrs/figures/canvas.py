@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 from PIL import Image
 
-from hyrs.data.scene import Window
+from hyrs.data.imagery.scene import Window
 from hyrs.figures.pictures import Box
 
 

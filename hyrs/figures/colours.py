@@ -5,8 +5,8 @@ A box's outline says whether it is known, unknown or a label; its tag and fill g
 
 from collections.abc import Sequence
 
-from hyrs.data.formats import nwpu
-from hyrs.data.labels import BACKGROUND, UNKNOWN
+from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN
+from hyrs.data.labels.formats import nwpu
 
 KNOWN = "#F28E00"
 NOVEL = "#E6199B"

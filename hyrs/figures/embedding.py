@@ -9,7 +9,7 @@ from hyrs.analysis.decide import BACKGROUND, CONFIDENT, Decision, label_names
 from hyrs.analysis.run import NO_MATCH, Run
 from hyrs.analysis.separation import Neighbourhood
 from hyrs.analysis.table import true_names
-from hyrs.data.labels import UNKNOWN
+from hyrs.data.labels.boxes import UNKNOWN
 from hyrs.figures import colours
 from hyrs.figures.chart import Chart, Series, circle, guide
 from hyrs.geometry.projection import Method, layout, sector_angles

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageColor, ImageDraw
 
-from hyrs.data.geo import feature_collection, to_web_mercator
-from hyrs.data.scene import Scene, Window
+from hyrs.data.imagery.geo import feature_collection, to_web_mercator
+from hyrs.data.imagery.scene import Scene, Window
 from hyrs.figures import colours
 from hyrs.figures.canvas import data_url
 from hyrs.figures.pictures import Box

@@ -9,8 +9,8 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from hyrs.analysis.decide import Decision, label_names
 from hyrs.analysis.run import Run
-from hyrs.data.labels import Labels
-from hyrs.data.scene import Scene
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.labels.boxes import Labels
 from hyrs.figures import colours
 
 PICTURE_SIDE = 1200

@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from hyrs.analysis.run import Run, RunImage
-from hyrs.data.geo import box_rings
-from hyrs.data.scene import Window
+from hyrs.data.imagery.geo import box_rings
+from hyrs.data.imagery.scene import Window
 
 SCREEN = 1000  # About the map's width in pixels.
 SNAP = 256  # Windows grow to this grid on screen, so that a small pan needs no new picture.

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hyrs.data.tiling import STRIDE, Block
+from hyrs.data.imagery.tiling import STRIDE, Block
 from hyrs.model.dinov2 import TAPS, WIDTH
 from hyrs.model.encoder import encoder
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from hyrs.data.tiling import STRIDE
+from hyrs.data.imagery.tiling import STRIDE
 from hyrs.model import dinov2, int8
 from hyrs.paths import atomic, cache_dir, file_digest
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from hyrs.data.tiling import STRIDE, WINDOW
+from hyrs.data.imagery.tiling import STRIDE, WINDOW
 from hyrs.model.hub import fetch_weights
 
 ARCHITECTURE = "vit_small_patch14_dinov2"

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from hyrs.config import FULL, VARIANTS, WEIGHTS, ModelConfig, damaged, read_config
-from hyrs.data.tiling import STRIDE, Block
+from hyrs.data.imagery.tiling import STRIDE, Block
 from hyrs.model import resnet
 from hyrs.model.backbone import APPEARANCE, SIMILARITY, Backbone, Memo
 from hyrs.model.boxes import centres, random_boxes

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hyrs.analysis.run import LOOK, NO_MATCH, ROW_FIELDS, Run, RunImage, Runs
-from hyrs.data.scene import Patch
+from hyrs.data.imagery.scene import Patch
 from hyrs.model.boxes import clipped, sides
 from hyrs.model.device import autocast
 from hyrs.model.dynamic import FeatureMaps

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hyrs.config import ModelConfig
-from hyrs.data.tiling import STRIDE
+from hyrs.data.imagery.tiling import STRIDE
 from hyrs.model.backbone import APPEARANCE, SIMILARITY
 from hyrs.model.boxes import around, nms, paired_iou, shift, sides
 

@@ -11,9 +11,9 @@ import torch
 from hyrs import heap
 from hyrs.analysis.run import RunImage, Runs, merge
 from hyrs.config import ModelConfig
-from hyrs.data.scales import choose_scales, scaled_size
-from hyrs.data.scene import Patch, Scene, Window
-from hyrs.data.tiling import BLOCK, Block, regions
+from hyrs.data.imagery.scales import choose_scales, scaled_size
+from hyrs.data.imagery.scene import Patch, Scene, Window
+from hyrs.data.imagery.tiling import BLOCK, Block, regions
 from hyrs.model.backbone import Memo
 from hyrs.model.device import autocast
 from hyrs.model.network import Network

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hyrs.data.tiling import STRIDE
+from hyrs.data.imagery.tiling import STRIDE
 from hyrs.model.backbone import APPEARANCE
 from hyrs.model.boxes import centres, inside_any, paired_iou, sides
 from hyrs.model.proposer import PITCH, Dense, Proposer, cell_points

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hyrs.data.dataset import Sample
+from hyrs.data.labels.dataset import Sample
 from hyrs.model.boxes import random_boxes, shift
 from hyrs.model.network import Network, as_maps
 from hyrs.model.proposer import Proposals

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import BACKGROUND, CROWD
-from hyrs.data.scales import choose_scales, scaled_size
-from hyrs.data.scene import Scene
-from hyrs.data.tiling import STRIDE, WINDOW
+from hyrs.data.imagery.scales import choose_scales, scaled_size
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.imagery.tiling import STRIDE, WINDOW
+from hyrs.data.labels.boxes import BACKGROUND, CROWD
+from hyrs.data.labels.dataset import Sample
 from hyrs.training.views import IGNORED, REJECTED, View, ViewSpec, map_boxes, render
 
 SIDE = WINDOW * STRIDE

@@ -15,8 +15,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from hyrs import cache
-from hyrs.data.dataset import Sample
-from hyrs.data.tiling import STRIDE
+from hyrs.data.imagery.tiling import STRIDE
+from hyrs.data.labels.dataset import Sample
 from hyrs.model.backbone import APPEARANCE, Backbone
 from hyrs.model.boxes import centres, inside_any
 from hyrs.model.device import autocast

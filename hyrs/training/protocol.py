@@ -8,9 +8,9 @@ import torch
 from tqdm import tqdm
 
 from hyrs.config import BEFORE, FULL, read_config
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import class_key
-from hyrs.data.protocol import Protocol
+from hyrs.data.labels.boxes import class_key
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.protocol import Protocol
 from hyrs.errors import HyrsError
 from hyrs.model.network import Network, load_network
 from hyrs.paths import MODEL_CARD

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.config import FULL
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import Labels
+from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.dataset import Sample
 from hyrs.geometry.overlap import iou
 from hyrs.model.network import Network
 from hyrs.model.predict import predict

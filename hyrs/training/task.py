@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from hyrs.config import FULL, ModelConfig
-from hyrs.data.dataset import Sample
+from hyrs.data.labels.dataset import Sample
 from hyrs.model.backbone import Backbone
 from hyrs.model.head import Head
 from hyrs.model.network import Network, save_network

@@ -12,9 +12,9 @@ import torch
 
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.config import FULL, WEIGHTS
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import BACKGROUND, CROWD, UNKNOWN
-from hyrs.data.scene import Patch
+from hyrs.data.imagery.scene import Patch
+from hyrs.data.labels.boxes import BACKGROUND, CROWD, UNKNOWN
+from hyrs.data.labels.dataset import Sample
 from hyrs.errors import HyrsError
 from hyrs.geometry.overlap import iou
 from hyrs.model.backbone import Backbone

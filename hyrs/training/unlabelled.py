@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchvision.ops import box_iou
 
-from hyrs.data.tiling import STRIDE
+from hyrs.data.imagery.tiling import STRIDE
 from hyrs.model.backbone import Backbone
 from hyrs.model.boxes import around, centres, inside_any, sides
 from hyrs.model.network import Network

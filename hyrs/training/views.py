@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import CROWD
+from hyrs.data.labels.boxes import CROWD
+from hyrs.data.labels.dataset import Sample
 from hyrs.training.shapes import paste_shapes
 
 # In place of a class:

@@ -9,7 +9,7 @@ import pytest
 import rasterio
 from playwright.sync_api import expect
 
-from hyrs.data.imagery import open_scene
+from hyrs.data.imagery.files import open_scene
 from tests.app.chromium import PIXEL_OF, download, go_to, lasso, metric, open_path, plot, settle
 from tests.helpers import UTM, as_nwpu, tanks, write_raster, write_sparse, write_toy_set
 

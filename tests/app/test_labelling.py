@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from hyrs.data.store import LabelStore, available
 from hyrs.paths import MODEL_CARD, cache_dir, model_files
+from hyrs.project.store import LabelStore, available
 from tests.app.driver import click, detect_in, start, visit
 from tests.helpers import yard
 from ui import lessons

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
-from hyrs.data.store import LabelStore
 from hyrs.geometry.overlap import iou
+from hyrs.project.store import LabelStore
 from tests.app.chromium import PIXEL_OF, download, go_to, lasso, open_path, plot, settle
 from tests.helpers import boxes_of, yard
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from hyrs.data import download
-from hyrs.data.formats import nwpu
-from hyrs.data.layouts import read_split
+from hyrs.data.labels import download
+from hyrs.data.labels.formats import nwpu
+from hyrs.data.labels.layouts import read_split
 from tests.helpers import as_nwpu, run_cli, write_toy_set
 
 HOME = str(Path(__file__).parents[2] / "app" / "Home.py")

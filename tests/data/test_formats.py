@@ -7,9 +7,9 @@ import pytest
 from PIL import ExifTags, Image
 from rasterio import Affine, warp
 
-from hyrs.data.formats import nwpu
-from hyrs.data.labels import CROWD, PLAIN
-from hyrs.data.layouts import NoDataset, read_split
+from hyrs.data.labels.boxes import CROWD, PLAIN
+from hyrs.data.labels.formats import nwpu
+from hyrs.data.labels.layouts import NoDataset, read_split
 from hyrs.errors import HyrsError
 from tests.app.driver import VIEWS, detect_in, shown, start, visit
 from tests.helpers import UTM, as_dior, as_dota, as_nwpu, run_cli, toy_image, write_raster

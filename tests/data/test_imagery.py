@@ -5,10 +5,10 @@ from PIL import ExifTags, Image
 from rasterio import warp
 from rasterio.enums import ColorInterp
 
-from hyrs.data.geo import box_rings, to_web_mercator
-from hyrs.data.georeference import Georeference
-from hyrs.data.imagery import find_images, open_scene
-from hyrs.data.scene import ArrayScene
+from hyrs.data.imagery.files import find_images, open_scene
+from hyrs.data.imagery.geo import box_rings, to_web_mercator
+from hyrs.data.imagery.georeference import Georeference
+from hyrs.data.imagery.scene import ArrayScene
 from hyrs.errors import HyrsError
 from tests.helpers import UTM, write_raster
 
@@ -172,7 +172,7 @@ def test_a_piece_is_the_same_whether_read_alone_or_with_the_rest(tmp_path, monke
     ramp = np.add.outer(np.arange(500) * 3, np.arange(700) * 2).astype("u2")
     scene = open_scene(write_raster(tmp_path / "a.tif", ramp))
     whole = scene.read(size=size).pixels
-    monkeypatch.setattr("hyrs.data.scene.PIECE", 9000)
+    monkeypatch.setattr("hyrs.data.imagery.scene.PIECE", 9000)
     pitch = np.tile(np.divide(scene.size, size), 2)
     piece = scene.read(tuple(pitch * (20, 10, 50, 40)), (30, 30)).pixels
     assert np.abs(piece.astype(int) - whole[10:40, 20:50]).max() <= 1

@@ -1,8 +1,8 @@
 import pytest
 
-from hyrs.data.formats import dota, nwpu, voc
-from hyrs.data.layouts import read_split
-from hyrs.data.protocol import BUILT_IN, read_protocol
+from hyrs.data.labels.formats import dota, nwpu, voc
+from hyrs.data.labels.layouts import read_split
+from hyrs.data.labels.protocol import BUILT_IN, read_protocol
 from hyrs.errors import HyrsError
 from tests.helpers import as_nwpu, write_toy_set
 

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from pycocotools.coco import COCO
 
-from hyrs.data.dataset import Sample
-from hyrs.data.exchange import from_coco, to_coco
-from hyrs.data.labels import Labels
-from hyrs.data.store import LabelStore, available, class_name
+from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.exchange import from_coco, to_coco
 from hyrs.errors import HyrsError
+from hyrs.project.store import LabelStore, available, class_name
 from tests.helpers import run_cli, square, toy_image
 
 POOL = Labels.of([(square(10, 10, 40), "pool", 0)])
@@ -58,7 +58,7 @@ def test_a_label_replaces_the_one_it_lies_on_and_undo_brings_that_back(store, sa
 def test_a_kill_in_the_middle_of_an_action_loses_only_that_action(store, sample):
     add(store, sample, (square(10), "pool"))
     code = (
-        "import os; from hyrs.data.store import LabelStore\n"
+        "import os; from hyrs.project.store import LabelStore\n"
         "class Killed(dict):\n"
         "    def items(self):\n"
         "        yield from super().items()\n"

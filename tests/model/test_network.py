@@ -13,7 +13,7 @@ import torch.nn.functional as F
 
 import hyrs
 from hyrs.analysis.decide import Thresholds, decide
-from hyrs.data.scene import Patch
+from hyrs.data.imagery.scene import Patch
 from hyrs.model import device, int8
 from hyrs.model.backbone import APPEARANCE, SIMILARITY, neighbour_similarity
 from hyrs.model.boxes import random_boxes, sides

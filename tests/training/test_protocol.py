@@ -13,10 +13,10 @@ from safetensors.torch import load_file
 
 import hyrs
 from hyrs.config import WEIGHTS
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import Labels
-from hyrs.data.layouts import read_split
-from hyrs.data.protocol import Protocol
+from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.layouts import read_split
+from hyrs.data.labels.protocol import Protocol
 from hyrs.model import device
 from hyrs.training.loop import Schedule
 from hyrs.training.protocol import Options, train_protocol

@@ -7,9 +7,9 @@ from safetensors.torch import load_file
 
 import hyrs
 from hyrs.config import WEIGHTS
-from hyrs.data.dataset import Sample
-from hyrs.data.exchange import to_coco
-from hyrs.data.labels import Labels
+from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.exchange import to_coco
 from hyrs.geometry.overlap import iou
 from hyrs.paths import file_digest, model_dir
 from tests.helpers import boxes_of, run_cli, tanks, yard

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from hyrs import cache
-from hyrs.data.layouts import read_split
+from hyrs.data.labels.layouts import read_split
 from hyrs.model.backbone import Backbone
 from hyrs.model.proposer import cell_points
 from hyrs.training.dense import assign_cells

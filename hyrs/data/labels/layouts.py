@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hyrs.data.dataset import Sample, Split
-from hyrs.data.formats import coco, dota, geojson, nwpu, voc, yolo
-from hyrs.data.formats.entry import Entry, parse_json
-from hyrs.data.imagery import open_scene
-from hyrs.data.labels import class_key
-from hyrs.data.scene import Bands
+from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.scene import Bands
+from hyrs.data.labels.boxes import class_key
+from hyrs.data.labels.dataset import Sample, Split
+from hyrs.data.labels.formats import coco, dota, geojson, nwpu, voc, yolo
+from hyrs.data.labels.formats.entry import Entry, parse_json
 from hyrs.errors import HyrsError
 from hyrs.paths import SPLIT
 

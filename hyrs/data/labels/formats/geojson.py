@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hyrs.data.formats.entry import Entry, parse_json, split_in
-from hyrs.data.georeference import WGS84
-from hyrs.data.imagery import images_under, open_scene
-from hyrs.data.labels import PLAIN, Labels
-from hyrs.data.scene import Scene
+from hyrs.data.imagery.files import images_under, open_scene
+from hyrs.data.imagery.georeference import WGS84
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.labels.boxes import PLAIN, Labels
+from hyrs.data.labels.formats.entry import Entry, parse_json, split_in
 from hyrs.errors import HyrsError
 
 CLASS_FIELDS = ("label", "class", "class_name", "classname", "category")

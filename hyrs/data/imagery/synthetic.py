@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from hyrs.data.georeference import Georeference
-from hyrs.data.scene import ArrayScene, Scene
+from hyrs.data.imagery.georeference import Georeference
+from hyrs.data.imagery.scene import ArrayScene, Scene
 from hyrs.paths import atomic, file_digest, home_dir
 
 NAME = "Synthetic scene"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from hyrs.data.formats.entry import Entry, read_lines, read_text, split_in
-from hyrs.data.imagery import images_under
-from hyrs.data.labels import PLAIN, Labels
-from hyrs.data.scene import Scene
+from hyrs.data.imagery.files import images_under
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.labels.boxes import PLAIN, Labels
+from hyrs.data.labels.formats.entry import Entry, read_lines, read_text, split_in
 from hyrs.errors import HyrsError
 
 NAME_LISTS = ("classes.txt", "labels/classes.txt", "obj.names", "classes.names")

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from hyrs.data.dataset import Sample
-from hyrs.data.formats import coco
-from hyrs.data.formats.entry import parse_json
-from hyrs.data.labels import UNKNOWN, Labels
+from hyrs.data.labels.boxes import UNKNOWN, Labels
+from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.formats import coco
+from hyrs.data.labels.formats.entry import parse_json
 
 
 def to_coco(samples: Mapping[str, Sample]) -> str:

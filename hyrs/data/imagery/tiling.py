@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 from itertools import product
 
-from hyrs.data.scene import Size, Window
+from hyrs.data.imagery.scene import Size, Window
 
 STRIDE = 14  # Pixels a side of one cell of the feature map.
 WINDOW = 24  # The most cells a side of one attention window.

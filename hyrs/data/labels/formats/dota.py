@@ -4,8 +4,8 @@ import math
 from functools import partial
 from pathlib import Path
 
-from hyrs.data.formats.entry import Entry, by_stem, read_lines, split_in
-from hyrs.data.labels import Labels
+from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.formats.entry import Entry, by_stem, read_lines, split_in
 from hyrs.errors import HyrsError
 
 HEADERS = ("imagesource:", "gsd:")

@@ -8,10 +8,10 @@ from itertools import chain, count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from hyrs.data.formats.entry import Entry, parse_json, split_in
-from hyrs.data.imagery import images_under, is_image
-from hyrs.data.labels import CROWD, PLAIN, Labels, class_key
-from hyrs.data.scene import Scene
+from hyrs.data.imagery.files import images_under, is_image
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.labels.boxes import CROWD, PLAIN, Labels, class_key
+from hyrs.data.labels.formats.entry import Entry, parse_json, split_in
 from hyrs.errors import HyrsError
 
 Id = int | str

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hyrs.data.imagery import open_scene
-from hyrs.data.labels import CROWD, Labels
-from hyrs.data.scene import Bands, Cropped, Scene, Window
+from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.scene import Bands, Cropped, Scene, Window
+from hyrs.data.labels.boxes import CROWD, Labels
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hyrs.data.scene import Scene, Size
+from hyrs.data.imagery.scene import Scene, Size
 from hyrs.errors import HyrsError
 
 MIN_SCALE, MAX_SCALE = 0.01, 4

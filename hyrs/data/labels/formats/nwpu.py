@@ -5,8 +5,8 @@ import re
 from functools import partial
 from pathlib import Path
 
-from hyrs.data.formats.entry import Entry, by_stem, read_lines
-from hyrs.data.labels import PLAIN, Labels
+from hyrs.data.labels.boxes import PLAIN, Labels
+from hyrs.data.labels.formats.entry import Entry, by_stem, read_lines
 from hyrs.errors import HyrsError
 from hyrs.paths import home_dir
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyrs.data.georeference import WGS84, Georeference
+from hyrs.data.imagery.georeference import WGS84, Georeference
 
 WEB_MERCATOR = "EPSG:3857"
 

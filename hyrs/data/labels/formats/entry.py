@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hyrs.data.imagery import images_under
-from hyrs.data.labels import Labels
-from hyrs.data.scene import Scene
+from hyrs.data.imagery.files import images_under
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.labels.boxes import Labels
 from hyrs.errors import HyrsError
 
 SPLIT_WORDS = {

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from PIL import Image
 
-from hyrs.data.georeference import Georeference
+from hyrs.data.imagery.georeference import Georeference
 from hyrs.errors import HyrsError
 
 MAX_SIDE = 200_000

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
-from hyrs.data.scene import DAMAGED, Bands, Scene, Window, check_readable, unreadable
+from hyrs.data.imagery.scene import DAMAGED, Bands, Scene, Window, check_readable, unreadable
 from hyrs.paths import file_digest
 
 WHOLE = 25_000_000  # Larger ones are better read by windows, which GDAL can do if they are upright.

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import requests
 
-from hyrs.data.formats import nwpu
+from hyrs.data.labels.formats import nwpu
 from hyrs.errors import HyrsError
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hyrs.data.scene import Scene, Window
+from hyrs.data.imagery.scene import Scene, Window
 
 UNKNOWN = "unknown"
 BACKGROUND = "background"

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from hyrs.data.formats.entry import Entry, by_stem, read_lines, split_in
-from hyrs.data.imagery import is_image
-from hyrs.data.labels import Labels
-from hyrs.data.scene import Scene
+from hyrs.data.imagery.files import is_image
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.formats.entry import Entry, by_stem, read_lines, split_in
 from hyrs.errors import HyrsError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")

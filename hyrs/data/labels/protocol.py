@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import BACKGROUND, UNKNOWN, class_key
+from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN, class_key
+from hyrs.data.labels.dataset import Sample
 from hyrs.errors import HyrsError
 
 BUILT_IN = Path(__file__).parent / "protocols"

@@ -14,8 +14,8 @@ from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
-from hyrs.data.georeference import Georeference
-from hyrs.data.scene import DAMAGED, PIECE, Bands, Scene, Window, check_readable, unreadable
+from hyrs.data.imagery.georeference import Georeference
+from hyrs.data.imagery.scene import DAMAGED, PIECE, Bands, Scene, Window, check_readable, unreadable
 from hyrs.paths import file_digest
 
 # Formats that hold their own pixels. VRT and its kin, which name other files or URLs, stay out.

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hyrs.data.dataset import Sample
-from hyrs.data.labels import BACKGROUND, UNKNOWN, Labels, class_key
+from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN, Labels, class_key
+from hyrs.data.labels.dataset import Sample
 from hyrs.errors import HyrsError
 from hyrs.geometry.overlap import pairs_between
 from hyrs.paths import home_dir

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from hyrs.data.jpeg import JpegScene
-from hyrs.data.scene import Bands, Scene, unreadable
+from hyrs.data.imagery.jpeg import JpegScene
+from hyrs.data.imagery.scene import Bands, Scene, unreadable
 from hyrs.errors import HyrsError
 
 SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2")
@@ -19,7 +19,7 @@ def open_scene(path: Path, bands: Bands | None = None) -> Scene:
             return photograph
     except OSError as error:
         raise unreadable(path, f"{error.strerror}. Check the path.") from error
-    from hyrs.data.raster import RasterScene  # Training on JPEGs needs no GIS package.
+    from hyrs.data.imagery.raster import RasterScene  # Training on JPEGs needs no GIS package.
 
     return RasterScene(path, bands)
 

@@ -1,0 +1,1 @@
+"""Scenes, how they are read, and where they lie on Earth."""
