@@ -1,18 +1,22 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 import hyrs
 from hyrs.data.labels.formats import nwpu
+from hyrs.paths import cache_dir
 
 REAL_DATA = os.environ.pop("HYRS_DATA", None)  # Only tests that ask for real data see it.
 
 
 @pytest.fixture(scope="session", autouse=True)
 def scratch_folders(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    shutil.copytree(cache_dir("graphs"), cache / "graphs")  # Compiling them again is slow.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HYRS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HYRS_CACHE", str(cache))
         patch.setenv("HYRS_HOME", str(tmp_path_factory.mktemp("home")))
         yield
 

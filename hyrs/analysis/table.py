@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from hyrs.analysis.decide import BACKGROUND, Decision, label_names
+from hyrs.analysis.detections import CORNERS
 from hyrs.analysis.run import Run
-
-CORNERS = ["x1", "y1", "x2", "y2"]
 
 
 def true_names(run: Run) -> np.ndarray:

@@ -1,0 +1,73 @@
+"""`hyrs teach`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hyrs.cli.options import Bands, Device, Model, Scale, given_scales, read_data, tell
+from hyrs.paths import DEFAULT_MODEL, model_dir
+
+if TYPE_CHECKING:
+    from hyrs.data.labels.dataset import Sample
+
+
+def teach(
+    out: Annotated[Path, typer.Option(help="A new folder for the taught model.")],
+    model: Model = DEFAULT_MODEL,
+    data: Annotated[
+        Path | None, typer.Option(help="A data set. Default: the labels made in the app.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="Use just this class's labels. Can be repeated.")
+    ] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Every object of these classes is labelled.")
+    ] = False,
+    effort: Annotated[
+        float, typer.Option(min=0.01, max=100, help="Multiplies the time, for many labels.")
+    ] = 1,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    device: Device = "auto",
+    scale: Scale = None,
+    bands: Bands = None,
+) -> None:
+    """Add classes from a few labels, in about a minute. The old model is left as it is."""
+    from dataclasses import replace
+
+    from tqdm import tqdm
+
+    parent = model_dir(model)
+    samples = read_data(data, "taught", bands).samples if data else _saved_labels(only)
+    samples = [replace(sample, scales=given_scales(scale) or sample.scales) for sample in samples]
+    if only:
+        samples = [replace(s, labels=s.labels.renamed(only).only(only)) for s in samples]
+
+    from hyrs.model.device import pick_device
+    from hyrs.training import teach as teaching
+
+    with tqdm(desc="Starting", total=100, bar_format="{l_bar}{bar}| {elapsed}", miniters=0) as bar:
+
+        def progress(done: float, stage: str) -> None:
+            bar.set_description(stage, refresh=False)
+            bar.update(int(100 * done) - bar.n)
+
+        options = effort, complete, seed
+        network = teaching.teach(parent, samples, out, pick_device(device), progress, *options)
+    tell(f"Wrote {out}. New classes: {', '.join(network.config.new_classes) or 'none'}.")
+
+
+def _saved_labels(only: list[str] | None) -> "list[Sample]":
+    from hyrs.project.store import LabelStore, available
+
+    saved = LabelStore().samples()
+    wanted = {
+        key: s for key, s in saved.items() if not only or len(s.labels.renamed(only).only(only))
+    }
+    samples, lost = available(wanted)
+    if lost:
+        tell(
+            f"Left out {len(lost)} labelled images that have moved or changed, such as "
+            f"{lost[0].path}. Open them in the app to find them again."
+        )
+    return samples
