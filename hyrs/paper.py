@@ -62,7 +62,7 @@ def write_all(out: Path, thresholds: Thresholds, second: Sequence[Sample] | None
 
 
 def _charts(base: Runs, increment: Runs, thresholds: Thresholds) -> dict[str, list[Chart]]:
-    tau, disks, histograms = thresholds.radius, [], []
+    tau, disks, histograms = base[FULL].rules.under(thresholds).radius, [], []
     for variant, title in (("dol", "Without HUL"), (FULL, "With HUL")):
         run, decision = base[variant], decide(base[variant], thresholds)
         rows = np.arange(len(run))

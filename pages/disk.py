@@ -36,7 +36,7 @@ if classes:
 
 left, right = st.columns([2.3, 1])
 with left:
-    tau = space.thresholds.radius
+    tau = space.run.rules.under(space.thresholds).radius
     chart = disk_chart(run, decision, tau, rows, colouring, "Poincaré disk", MAX_POINTS)
     selected = charts.show(
         chart, space, "disk", 540, colour=colouring, classes=classes, images=images

@@ -23,7 +23,7 @@ st.caption(
 left, right = st.columns([3, 1], gap="large")
 with left:
     charts.show(
-        radius_chart(run, space.decision, thresholds.radius, "Radius"),
+        radius_chart(run, space.decision, run.rules.under(thresholds).radius, "Radius"),
         space,
         "radius-histogram",
         300,
@@ -51,7 +51,7 @@ with right:
     )
 
 if run.uses_radius:
-    panels = tradeoff_charts(tuning.sweep(run, thresholds), thresholds.radius)
+    panels = tradeoff_charts(tuning.sweep(run, thresholds), run.rules.under(thresholds).radius)
     for number, (column, chart) in enumerate(zip(st.columns(len(panels)), panels, strict=True)):
         with column:
             charts.show(chart, space, f"tradeoff-{number + 1}", 260)

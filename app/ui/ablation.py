@@ -35,7 +35,10 @@ def side_by_side(space: Workspace, panel: str) -> None:
     sides = zip(st.columns(2, gap="large"), pair, pair[::-1], ("left", "right"), strict=True)
     for column, mine, theirs, side in sides:
         with column:
-            title, tau = tables.variant_title(mine.variant, mine.run), mine.thresholds.radius
+            title, tau = (
+                tables.variant_title(mine.variant, mine.run),
+                mine.run.rules.under(mine.thresholds).radius,
+            )
             st.markdown(f"##### {title}")
             if mine.run.labelled:
                 charts.metrics_row(mine.metrics, ["mAP", "U-Recall@100", "Unknown AP"])
@@ -91,7 +94,7 @@ def cues(space: Workspace) -> None:
 
 
 def _disk(space: Workspace, title: str, side: str) -> None:
-    run, tau = space.run, space.thresholds.radius
+    run, tau = space.run, space.run.rules.under(space.thresholds).radius
     colouring: embedding.Colouring = "True class" if run.labelled else "Prediction"
     rows = np.arange(len(run))
     disk = embedding.disk_chart(run, space.decision, tau, rows, colouring, title, MAX_POINTS)

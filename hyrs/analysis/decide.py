@@ -8,29 +8,8 @@ from numpy.typing import ArrayLike
 
 from hyrs.analysis.run import Run
 from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN
-from hyrs.errors import HyrsError
 from hyrs.geometry.overlap import overlapping_pairs, survivors, winners_and_losers
-
-KNOWN_NMS = 0.5
-UNKNOWN_NMS = 0.45
-FAINT = 0.1  # Without HUL, a proposal whose class score is lower may be unknown.
-CONFIDENT = 0.3  # No unknown is reported on top of a known detection with this score.
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    radius: float = 0.3  # τρ: below it a proposal may be unknown, and from it up, known.
-    objectness: float = 0.55  # The least objectness of an unknown.
-    score: float = 0.3  # The least class score of a known.
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if not 0 <= value <= 1:
-                raise HyrsError(f"The {name} threshold must be from 0 to 1, not {value}.")
-
-    def ranked(self) -> "Thresholds":
-        """Without the score cuts: the output that benchmarks score."""
-        return replace(self, objectness=0, score=0)
+from hyrs.rules import Rules, Thresholds
 
 
 @dataclass(frozen=True)
@@ -63,36 +42,42 @@ def unknown_score(run: Run) -> np.ndarray:
     Made things come in groups, so one with a twin nearby ranks above one without.
     """
     familiarity = run.radius if run.uses_radius else run.confidence
-    return _discounted(run.objectness, familiarity, run.repeats)
+    return _discounted(run.rules, run.objectness, familiarity, run.repeats)
 
 
-def _discounted(objectness: ArrayLike, familiarity: ArrayLike, repeats: ArrayLike) -> np.ndarray:
-    company = np.sqrt(np.minimum(1, 0.2 + np.multiply(1.6, repeats)))
-    return np.asarray(np.multiply(objectness, company * np.cbrt(1 - np.divide(familiarity, 1.2))))
+def _discounted(
+    rules: Rules, objectness: ArrayLike, familiarity: ArrayLike, repeats: ArrayLike
+) -> np.ndarray:
+    company = np.minimum(1, rules.lone_weight + np.multiply(rules.twin_gain, repeats))
+    novelty = 1 - np.divide(familiarity, rules.familiarity_limit)
+    discount = company**rules.twin_power * novelty**rules.novelty_power
+    return np.asarray(np.multiply(objectness, discount))
 
 
-def may_be_unknown(run: Run, thresholds: Thresholds) -> np.ndarray:
-    return run.radius < thresholds.radius if run.uses_radius else run.top_score < FAINT
+def may_be_unknown(run: Run, radius: float) -> np.ndarray:
+    return run.radius < radius if run.uses_radius else run.top_score < run.rules.faint
 
 
 def pruned(run: Run, thresholds: Thresholds) -> Run:
     """Without the rows that score too low to be detected, or to suppress one that is."""
-    weakest_unknown = _discounted(thresholds.objectness, 1, 0)
+    rules = run.rules.under(thresholds)
+    weakest_unknown = _discounted(rules, rules.objectness, 1, 0)
     matters = np.where(
-        may_be_unknown(run, thresholds),
-        unknown_score(run) >= weakest_unknown,
-        run.top_score >= min(thresholds.score, CONFIDENT),
+        may_be_unknown(run, rules.radius),
+        unknown_score(run) >= weakest_unknown.astype(np.float32),
+        run.top_score >= np.minimum(_least_scores(run, rules), rules.confident),
     )
     return run.take(matters)
 
 
 def decide(run: Run, thresholds: Thresholds) -> Decision:
     # The cuts come last, so that any output is a subset of the ranked one.
-    ranked = _ranked(run, thresholds.radius)
+    rules = run.rules.under(thresholds)
+    ranked = _ranked(run, rules.radius)
     passes = np.where(
         ranked.label == len(run.classes),
-        run.objectness >= thresholds.objectness,
-        ranked.score >= thresholds.score,
+        run.objectness >= rules.objectness,
+        ranked.score >= _least_scores(run, rules),
     )
     label = np.where(passes, ranked.label, len(run.classes) + 1)
     return replace(
@@ -100,9 +85,16 @@ def decide(run: Run, thresholds: Thresholds) -> Decision:
     )
 
 
+def _least_scores(run: Run, rules: Rules) -> np.ndarray | np.float32:
+    """What each row needs, to be reported as its top class."""
+    if not rules.class_scores:
+        return np.float32(rules.score)
+    return np.asarray(np.array(list(map(rules.least_score, run.classes)), "f4")[run.top_class])
+
+
 @lru_cache(8)
 def _ranked(run: Run, radius: float) -> Decision:
-    unknown, fixed = may_be_unknown(run, Thresholds(radius)), _contests(run)
+    unknown, fixed = may_be_unknown(run, radius), _contests(run)
     known, covered = ~unknown, np.zeros(len(run), bool)
     above, below = fixed.covers
     covered[below[known[above]]] = True
@@ -133,15 +125,17 @@ class _Contests:
 
 @lru_cache(8)
 def _contests(run: Run) -> _Contests:
-    first, second, overlap = overlapping_pairs(run.image, run.boxes_xyxy, UNKNOWN_NMS)
-    close, score = overlap > KNOWN_NMS, unknown_score(run)
-    same = close & (run.top_class[first] == run.top_class[second])
+    rules, score = run.rules, unknown_score(run)
+    least = min(rules.known_nms, rules.unknown_nms, rules.cover_iou)
+    first, second, overlap = overlapping_pairs(run.image, run.boxes_xyxy, least)
+    same = (overlap > rules.known_nms) & (run.top_class[first] == run.top_class[second])
+    twice, close = overlap > rules.unknown_nms, overlap > rules.cover_iou
     above, below = np.r_[first[close], second[close]], np.r_[second[close], first[close]]
-    confident = run.top_score[above] >= CONFIDENT
+    confident = run.top_score[above] >= rules.confident
     return _Contests(
         score,
         winners_and_losers(run.top_score, first[same], second[same]),
-        winners_and_losers(score, first, second),
+        winners_and_losers(score, first[twice], second[twice]),
         (above[confident], below[confident]),
         np.argsort(-np.column_stack([run.top_score, score]).ravel(), kind="stable"),
     )

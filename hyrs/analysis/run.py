@@ -9,6 +9,7 @@ import numpy as np
 from hyrs.data.imagery.georeference import Georeference
 from hyrs.data.labels.boxes import BACKGROUND, CROWD, Labels
 from hyrs.geometry.overlap import pairs_between, share_inside
+from hyrs.rules import Rules
 
 NO_MATCH = -1
 MATCH_IOU = 0.5
@@ -52,6 +53,7 @@ class Run:
     # [rows, 3]: the best label above MATCH_IOU, as an index into the image's labels, among all of
     # them, among those of the row's top class, and among those of classes the model does not know.
     matches: np.ndarray = field(metadata=_ROWS)
+    rules: Rules = field(default_factory=Rules, kw_only=True)  # Its model's.
 
     def __len__(self) -> int:
         return len(self.image)

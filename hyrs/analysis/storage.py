@@ -13,8 +13,9 @@ from hyrs.analysis.run import ROW_FIELDS, Run, RunImage, Runs
 from hyrs.data.imagery.georeference import Georeference
 from hyrs.errors import HyrsError
 from hyrs.paths import atomic
+from hyrs.rules import FORMAT_1_RULES, Rules
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHARED = ("image", "scale", "appearance", "repeats")  # The other columns are each variant's own.
 
 
@@ -26,6 +27,7 @@ def save_runs(runs: Runs, path: Path) -> None:
         "new_classes": first.new_classes,
         "curvature": first.curvature,
         "uses_radius": {variant: run.uses_radius for variant, run in runs.items()},
+        "rules": {variant: run.rules.to_dict() for variant, run in runs.items()},
         "images": [asdict(image) for image in first.images],
     }
     columns = {
@@ -56,13 +58,20 @@ def load_runs(path: Path) -> Runs:
         raise HyrsError(f"The run {path} is missing or damaged. Detect again.") from error
     if header["format_version"] > FORMAT_VERSION:
         raise HyrsError(f"The run {path} has a newer format than this HyRS reads. Upgrade HyRS.")
+    if header["format_version"] == 1:
+        header["rules"] = dict.fromkeys(header["uses_radius"], FORMAT_1_RULES.to_dict())
 
     images = tuple(map(_image, header["images"]))
     columns = {name: _to_numpy(table[name]) for name in table.column_names}
-    shared = tuple(header["classes"]), tuple(header["new_classes"]), header["curvature"]
     return {
         variant: Run(
-            *shared, uses_radius, images, *(columns[_column(variant, n)] for n in ROW_FIELDS)
+            classes=tuple(header["classes"]),
+            new_classes=tuple(header["new_classes"]),
+            curvature=header["curvature"],
+            uses_radius=uses_radius,
+            rules=Rules.from_dict(header["rules"][variant]),
+            images=images,
+            **{name: columns[_column(variant, name)] for name in ROW_FIELDS},
         )
         for variant, uses_radius in header["uses_radius"].items()
     }

@@ -23,7 +23,7 @@ def evaluate(
     data: Data,
     model: Model = DEFAULT_MODEL,
     split: Annotated[Literal["train", "val", "test", "all"], typer.Option()] = "val",
-    radius: Radius = Thresholds.radius,
+    radius: Radius = None,
     eleven_point: Annotated[bool, typer.Option("--eleven-point", help="VOC 2007's AP.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for every variant.")] = False,
     device: Device = "auto",

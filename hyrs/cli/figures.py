@@ -14,7 +14,7 @@ def figures(
     examples: Annotated[
         Path | None, typer.Option(help="A second data set to show detections on, as in Fig. 5.")
     ] = None,
-    radius: Radius = Thresholds.radius,
+    radius: Radius = None,
 ) -> None:
     """Write the equivalents of the paper's figures and tables, from the shipped models."""
     from hyrs.paper import write_all

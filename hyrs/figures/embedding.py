@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from hyrs.analysis.decide import BACKGROUND, CONFIDENT, Decision, label_names
+from hyrs.analysis.decide import BACKGROUND, Decision, label_names
 from hyrs.analysis.run import NO_MATCH, Run
 from hyrs.analysis.separation import Neighbourhood
 from hyrs.analysis.table import true_names
@@ -121,6 +121,6 @@ def _by_class(
 @lru_cache(8)
 def _positions(run: Run) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's x and y on the disk, and the middle angle of each class's sector."""
-    exemplars = np.where(run.top_score >= CONFIDENT, run.top_class, len(run.classes))
+    exemplars = np.where(run.top_score >= run.rules.confident, run.top_class, len(run.classes))
     angles, middles = sector_angles(run.embedding, exemplars, len(run.classes))
     return run.radius * np.cos(angles), run.radius * np.sin(angles), middles
