@@ -55,10 +55,10 @@ rows = rows[
 
 chosen = [names.index(state["mapped"])] if state["mapped"] else placed
 image = run.images[chosen[0]]
-start = viewport.bounds_of(viewport.footprints(run)[chosen])
+start = viewport.bounds_of(viewport.footprints(run.images)[chosen])
 if len(lit) and (here := lit[run.image[lit] == chosen[0]]).size and len(chosen) == 1:
     boxes = run.boxes_xyxy[here]
-    start = viewport.around(run, chosen[0], np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)])
+    start = viewport.around(image, np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)])
 where = "At its true position." if image.georeference else "Not georeferenced: in pixel space."
 if image.name == synthetic.NAME:
     where = "Drawn by code, and placed in open sea. Choose real imagery on Home."

@@ -1,7 +1,7 @@
 """The map. It gets only what is in view, again after each move, from the app's own server."""
 
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -44,7 +44,9 @@ def show(space: Workspace, scope: Scope) -> dict[str, Any]:
         st.session_state.pop(key, None)
     st.session_state["map"] = key
     view = _view(st.session_state.get(key) or {}) or _framed(scope.start)
-    parts = viewport.visible(run, scope.images, view)
+    number = {image.name: index for index, image in enumerate(run.images)}
+    parts = viewport.visible([run.images[index] for index in scope.images], view)
+    parts = [replace(part, image=number[part.image.name]) for part in parts]
     rows = _in_view(space, scope.rows, parts)
 
     group, on_earth = FeatureGroup(), bool(run.images[scope.images[0]].georeference)
@@ -119,7 +121,7 @@ def _add_footprints(group: FeatureGroup, space: Workspace, parts: list[Visible])
     for small in (False, True):
         if mine := [part for part in parts if (part.span < 8 * SPECK) == small]:
             images = [part.image for part in mine]
-            rings = viewport.footprints(run)[images]
+            rings = viewport.footprints(run.images)[images]
             centres = rings[:, :4].mean(axis=1, keepdims=True)
             growth = np.array([max(1, SPECK / 2 / max(part.span, 1e-9)) for part in mine])
             table = pd.DataFrame(
@@ -147,7 +149,7 @@ def _add_boxes(
         boxes = pictures.detection_boxes(run, space.decision, mine)
         for row, box, (wide, tall) in zip(mine, boxes, sizes_in_metres(run, mine), strict=True):
             size = f", {wide:.1f} × {tall:.1f} m" * bool(image.georeference)
-            records.append((int(row), f"{box.name} {box.detail}{size}", box.colour, box.tint))
+            records.append((int(row), f"{box.name} {box.detail}{size}", box.colour, box.colour))
     if records:
         table = pd.DataFrame(records, columns=["row", "text", "colour", "tint"], dtype=object)
         maps.shapes(np.concatenate(rings), table).add_to(group)

@@ -1,6 +1,6 @@
 """One colour and one marker per class, everywhere. Most hues are Okabe-Ito's and Paul Tol's.
 
-A box's outline says whether it is known, unknown or a label; its tag and fill give its class.
+Charts lie on paper and boxes on imagery, where dark colours vanish, so each has its palette.
 """
 
 from collections.abc import Sequence
@@ -31,12 +31,45 @@ PALETTE = (
     "#BBCC33",
     "#CC79A7",
 )
+BRIGHT = (
+    "#FFE100",
+    "#00E1FF",
+    "#F28E00",
+    "#5C8DFF",
+    "#FF5A4E",
+    "#B98CFF",
+    "#B4F000",
+    "#FFC2A1",
+    "#F5F5F5",
+    "#8CFFD9",
+    "#FF2A2A",
+    "#FFF58A",
+    "#2F6BFF",
+    "#FFB000",
+    "#8A4DFF",
+    "#A8DCFF",
+    "#C9752B",
+    "#FFB8E6",
+    "#7FB800",
+    "#00A5B5",
+)
 
 
 def class_style(name: str, classes: Sequence[str]) -> tuple[str, int]:
     """A colour and a marker index. The marker tells apart what colour vision may not."""
     if name in (UNKNOWN, BACKGROUND):
         return NOVEL if name == UNKNOWN else NEUTRAL, 0
-    order = list(dict.fromkeys([*nwpu.CLASSES, *classes, name]))
-    index = order.index(name)
+    index = _place(name, classes)
     return PALETTE[index % len(PALETTE)], 1 + index + index // len(PALETTE)
+
+
+def box_colour(name: str, classes: Sequence[str]) -> str:
+    """The colour of a class on imagery."""
+    if name in (UNKNOWN, BACKGROUND):
+        return class_style(name, classes)[0]
+    return BRIGHT[_place(name, classes) % len(BRIGHT)]
+
+
+def _place(name: str, classes: Sequence[str]) -> int:
+    """The shipped classes come first, so that they look the same under every model."""
+    return list(dict.fromkeys([*nwpu.CLASSES, *classes, name])).index(name)

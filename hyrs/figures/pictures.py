@@ -1,20 +1,25 @@
 """Imagery with boxes drawn on it."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from hyrs.analysis.decide import Decision, label_names
+from hyrs.analysis.detections import CORNERS, Detections
 from hyrs.analysis.run import Run
 from hyrs.data.imagery.scene import Scene
-from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.boxes import UNKNOWN, Labels
 from hyrs.figures import colours
 
 PICTURE_SIDE = 1200
 CROP_SIDE = 160
+LONGEST_NAME = 40
+LEGEND_GROUND = "#202124"
 
 
 @dataclass(frozen=True)
@@ -23,21 +28,29 @@ class Box:
     colour: str
     name: str = ""
     detail: str = ""
-    tint: str = ""  # Its class's colour.
+
+
+def table_boxes(table: pd.DataFrame, classes: Sequence[str]) -> list[Box]:
+    """Rows of a table of detections, each in the colour of its class."""
+    colour = {name: colours.box_colour(name, classes) for name in table["label"].unique()}
+    rows = zip(table[CORNERS].to_numpy(float), table["label"], table["score"], strict=True)
+    return [
+        Box(xyxy, colour[name], name, "" if pd.isna(score) else f"{score:.2f}")
+        for xyxy, name, score in rows
+    ]
+
+
+def palette_order(found: Detections) -> tuple[str, ...]:
+    """The classes to colour by: the method's, then any other that a row has."""
+    others = set(found.table["label"].unique()) - {*found.classes, UNKNOWN}
+    return (*found.classes, *sorted(others))
 
 
 def detection_boxes(run: Run, decision: Decision, rows: Iterable[int]) -> list[Box]:
     names = label_names(run)
-    shade = [*[colours.KNOWN] * len(run.classes), colours.NOVEL, colours.NEUTRAL]
-    tints = [colours.class_style(name, run.classes)[0] for name in names]
+    colour = [colours.box_colour(name, run.classes) for name in names]
     return [
-        Box(
-            run.boxes_xyxy[row],
-            shade[label],
-            names[label],
-            f"{decision.score[row]:.2f}",
-            tints[label],
-        )
+        Box(run.boxes_xyxy[row], colour[label], names[label], f"{decision.score[row]:.2f}")
         for row in rows
         for label in [decision.label[row]]
     ]
@@ -55,24 +68,41 @@ def detections(
     return annotate(scene, detection_boxes(run, decision, rows), side, line)
 
 
+def picture_of(
+    scene: Scene,
+    found: Detections,
+    image: str,
+    side: int = PICTURE_SIDE,
+    line: int = 4,
+    legend: bool = False,
+) -> Image.Image:
+    """One image with its detections. A legend adds a strip underneath, and so hides nothing."""
+    boxes = table_boxes(found.table[found.table["image"] == image], palette_order(found))
+    if not legend:
+        return annotate(scene, boxes, side, line)
+    counts = Counter((box.name, box.colour) for box in boxes).most_common()
+    entries = {f"{_shortened(name)} ({count:,})": colour for (name, colour), count in counts}
+    return _with_legend(annotate(scene, boxes, side, line, tags=False), entries)
+
+
 def annotate(
-    scene: Scene, boxes: list[Box], side: int = PICTURE_SIDE, line: int = 4
+    scene: Scene, boxes: list[Box], side: int = PICTURE_SIDE, line: int = 4, tags: bool = True
 ) -> Image.Image:
     """Each name is written once, on its first box, to keep crowded pictures readable."""
     picture = _overview(scene, side).copy()
-    scale, size = side / max(scene.size), picture.size
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(6 * line)
-    for box in boxes:
+    scale, draw = side / max(scene.size), ImageDraw.Draw(picture)
+    for box in boxes[::-1]:
         x1, y1, x2, y2 = (box.xyxy * scale).tolist()
         width = max(1, min(line, round(min(x2 - x1, y2 - y1) / 8)))
         draw.rectangle((x1, y1, x2, y2), outline=box.colour, width=width)
-    for name, box in {box.name: box for box in boxes[::-1]}.items():
+    for name, box in {box.name: box for box in boxes[::-1] if tags}.items():
+        text, font = _lettering(_shortened(name), 6 * line)
         x, y = (box.xyxy[:2] * scale).tolist()
-        corner = min(x + 2, size[0] - draw.textlength(name, font)), max(0, y - 7 * line)
-        left, top, right, bottom = draw.textbbox(corner, name, font)
-        tag = box.tint or box.colour
-        draw.rectangle((left - 2, top - 2, right + 2, bottom + 2), tag)
-        draw.text(corner, name, "black" if ImageColor.getcolor(tag, "L") > 125 else "white", font)  # type: ignore[operator]
+        corner = min(x + 2, picture.width - draw.textlength(text, font)), max(0, y - 7 * line)
+        left, top, right, bottom = draw.textbbox(corner, text, font)
+        draw.rectangle((left - 2, top - 2, right + 2, bottom + 2), box.colour)
+        is_light = ImageColor.getcolor(box.colour, "L") > 125  # type: ignore[operator]
+        draw.text(corner, text, "black" if is_light else "white", font)
     return picture
 
 
@@ -103,6 +133,57 @@ def most_telling(run: Run, decision: Decision) -> list[int]:
     np.add.at(counts, (images, ids), 1)
     merit = (1 + counts[:, :-1].clip(max=2).sum(axis=1)) * (1 + counts[:, -1].clip(max=6))
     return [int(index) for index in np.argsort(-merit, kind="stable")]
+
+
+def telling_images(found: Detections) -> list[int]:
+    """Indices of the images, in order of how well they mix known and unknown objects.
+
+    Labels decide where there are any, so that examples are not picked for being detected well.
+    """
+    if all(image.labels is not None for image in found.images):
+        counts = [Counter(image.labels) for image in found.images]
+    else:
+        labels = dict(iter(found.table["label"].groupby(found.table["image"])))
+        counts = [Counter(labels.get(image.name, ())) for image in found.images]
+
+    def merit(count: Counter[str]) -> int:
+        known = [count[name] for name in found.classes]
+        return (1 + sum(min(n, 2) for n in known)) * (1 + min(count.total() - sum(known), 6))
+
+    return sorted(range(len(counts)), key=lambda index: -merit(counts[index]))
+
+
+def _with_legend(picture: Image.Image, entries: Mapping[str, str]) -> Image.Image:
+    """`entries` gives each text its colour."""
+    size = max(14, max(picture.size) // 60)
+    placed, x, y = [], size, size // 2
+    for words, colour in (entries or {"Nothing detected": LEGEND_GROUND}).items():
+        text, font = _lettering(words, size)
+        width = round(2.8 * size + font.getlength(text))
+        if x > size and x + width > picture.width:
+            x, y = size, y + round(1.5 * size)
+        placed.append((x, y, text, font, colour))
+        x += width
+    widest = max(x + round(2 * size + font.getlength(text)) for x, _, text, font, _ in placed)
+    shape = max(picture.width, widest), picture.height + y + 2 * size
+    sheet = Image.new("RGB", shape, LEGEND_GROUND)
+    sheet.paste(picture)
+    draw = ImageDraw.Draw(sheet)
+    for x, y, text, font, colour in placed:
+        top = picture.height + y + size // 4
+        draw.rectangle((x, top, x + size, top + size), outline=colour, width=size // 5)
+        draw.text((x + 1.4 * size, top + size / 2), text, "white", font, anchor="lm")
+    return sheet
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 11]}…{name[-10:]}"
+
+
+def _lettering(text: str, size: int) -> tuple[str, ImageFont.FreeTypeFont]:
+    from hyrs.figures import fonts  # It imports matplotlib, which a table of boxes does not need.
+
+    return fonts.legible(text), ImageFont.truetype(fonts.file_for(text), size)
 
 
 @lru_cache(4)  # A large scene takes seconds to read, and thresholds change only its boxes.

@@ -1,13 +1,15 @@
 """Which scenes a map's view shows, and which part of each, at what detail."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from hyrs.analysis.run import Run, RunImage
+from hyrs.analysis.run import RunImage
 from hyrs.data.imagery.geo import box_rings
+from hyrs.data.imagery.georeference import Georeference
 from hyrs.data.imagery.scene import Window
 
 SCREEN = 1000  # About the map's width in pixels.
@@ -19,18 +21,15 @@ Bounds = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Visible:
-    image: int
+    image: RunImage
     window: Window
     reduction: int  # Scene pixels to one pixel of its picture.
     span: float  # Of the whole scene on screen, in pixels.
 
 
-@lru_cache(4)
-def footprints(run: Run) -> np.ndarray:
+def footprints(images: Sequence[RunImage]) -> np.ndarray:
     """Each image's outline: [images, 5, 2]."""
-    return np.concatenate(
-        [box_rings(np.array([[0, 0, i.width, i.height]]), i.georeference) for i in run.images]
-    )
+    return np.array([_footprint(i.width, i.height, i.georeference) for i in images])
 
 
 def bounds_of(rings: np.ndarray) -> Bounds:
@@ -38,26 +37,26 @@ def bounds_of(rings: np.ndarray) -> Bounds:
     return west, south, east, north
 
 
-def around(run: Run, image: int, box_xyxy: np.ndarray) -> Bounds:
+def around(image: RunImage, box_xyxy: np.ndarray) -> Bounds:
     """A box with its surroundings."""
     margin = max(120, 0.1 * np.ptp(box_xyxy.reshape(2, 2), axis=0).max())
     wider = box_xyxy + margin * np.array([[-1, -1, 1, 1]])
-    return bounds_of(box_rings(wider, run.images[image].georeference))
+    return bounds_of(box_rings(wider, image.georeference))
 
 
-def visible(run: Run, images: list[int], view: Bounds) -> list[Visible]:
+def visible(images: Sequence[RunImage], view: Bounds) -> list[Visible]:
     """Those of the images that the view touches, the largest on screen first."""
-    rings = footprints(run)[images]
+    rings = footprints(images)
     low, high = np.maximum(rings.min(axis=1), view[:2]), np.minimum(rings.max(axis=1), view[2:])
     spans = SCREEN * np.ptp(rings[..., 0], axis=1) / max(view[2] - view[0], 1e-12)
     found = [
-        _part(images[k], run.images[images[k]], (*low[k], *high[k]), float(spans[k]))
+        _part(images[k], (*low[k], *high[k]), float(spans[k]))
         for k in np.flatnonzero((low < high).all(axis=1))
     ]
     return sorted(filter(None, found), key=lambda part: -part.span)
 
 
-def _part(index: int, image: RunImage, seen: tuple[float, ...], span: float) -> Visible | None:
+def _part(image: RunImage, seen: tuple[float, ...], span: float) -> Visible | None:
     size, place = np.array([image.width, image.height]), image.georeference
     corners = np.array([(x, y) for x in seen[::2] for y in seen[1::2]])
     pixels = place.to_pixels(corners) if place else corners * (1, -1)
@@ -68,4 +67,9 @@ def _part(index: int, image: RunImage, seen: tuple[float, ...], span: float) -> 
     if not (low < high).all():
         return None
     x1, y1, x2, y2 = map(int, (*low, *high))
-    return Visible(index, (x1, y1, x2, y2), reduction, span)
+    return Visible(image, (x1, y1, x2, y2), reduction, span)
+
+
+@lru_cache(8192)
+def _footprint(width: int, height: int, place: Georeference | None) -> np.ndarray:
+    return np.asarray(box_rings(np.array([[0, 0, width, height]]), place)[0])
