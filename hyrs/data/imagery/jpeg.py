@@ -9,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
+from hyrs.data.imagery.digest import digest_pixels, remembered
 from hyrs.data.imagery.scene import DAMAGED, Bands, Scene, Window, check_readable, unreadable
 from hyrs.paths import file_digest
 
@@ -38,6 +39,13 @@ class JpegScene(Scene):
     @cached_property
     def fingerprint(self) -> str:
         return file_digest([self._path])
+
+    @cached_property
+    def pixel_digest(self) -> str:
+        def read(window: Window) -> np.ndarray:
+            return np.asarray(_upright(self).crop(window))
+
+        return remembered(self.fingerprint, lambda: digest_pixels(self.size, read))
 
     def decode(self, window: Window, step: int) -> tuple[np.ndarray, None]:
         pixels = np.asarray(_upright(self).crop(window))[::step, ::step]

@@ -14,6 +14,7 @@ from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
+from hyrs.data.imagery.digest import digest_pixels, remembered
 from hyrs.data.imagery.georeference import Georeference
 from hyrs.data.imagery.scene import DAMAGED, PIECE, Bands, Scene, Window, check_readable, unreadable
 from hyrs.paths import file_digest
@@ -48,6 +49,20 @@ class RasterScene(Scene):
     @cached_property
     def fingerprint(self) -> str:
         return file_digest([self._path])
+
+    @cached_property
+    def pixel_digest(self) -> str:
+        def read(window: Window) -> np.ndarray:
+            with self._reading():
+                bands = self._file.read(window=(window[1::2], window[::2]))
+                if self._file.colorinterp[0] == ColorInterp.palette:
+                    return np.array(list(self._file.colormap(1).values()), np.uint8)[bands[0], :3]
+            return np.moveaxis(bands, 0, -1)
+
+        striped = self._block[1] == self.size[0]
+        return remembered(
+            self.fingerprint, lambda: digest_pixels(self.size, read, self.is_blank, striped)
+        )
 
     def decode(self, window: Window, step: int) -> tuple[np.ndarray, np.ndarray | None]:
         x1, y1, x2, y2 = window

@@ -10,6 +10,7 @@ from itertools import product
 import numpy as np
 from PIL import Image
 
+from hyrs.data.imagery.digest import digest_pixels
 from hyrs.data.imagery.georeference import Georeference
 from hyrs.errors import HyrsError
 
@@ -42,7 +43,13 @@ class Scene(ABC):
     @property
     @abstractmethod
     def fingerprint(self) -> str:
-        """Equal for two scenes that have the same content, wherever they are stored."""
+        """A digest of the stored bytes. It is quick, and changes whenever the pixels do."""
+
+    @property
+    @abstractmethod
+    def pixel_digest(self) -> str:
+        """A digest of every pixel of every band, which survives overviews, new tags and lossless
+        recompression. The first call for a file decodes all of it."""
 
     @abstractmethod
     def decode(self, window: Window, step: int) -> tuple[np.ndarray, np.ndarray | None]:
@@ -176,6 +183,10 @@ class ArrayScene(Scene):
         digest.update(np.ascontiguousarray(self._array).data)
         return digest.hexdigest()[:32]
 
+    @cached_property
+    def pixel_digest(self) -> str:
+        return digest_pixels(self.size, lambda w: self._array[w[1] : w[3], w[0] : w[2]])
+
     def decode(self, window: Window, step: int) -> tuple[np.ndarray, None]:
         x1, y1, x2, y2 = window
         return self._array[y1:y2:step, x1:x2:step][..., self._bands], None
@@ -192,6 +203,10 @@ class Cropped(Scene):
     @property
     def fingerprint(self) -> str:
         return f"{self._scene.fingerprint}{self._window}"
+
+    @property
+    def pixel_digest(self) -> str:
+        return f"{self._scene.pixel_digest}{self._window}"
 
     def decode(self, window: Window, step: int) -> tuple[np.ndarray, np.ndarray | None]:
         x, y = self._window[:2]
