@@ -19,7 +19,7 @@ from hyrs.config import FULL, WEIGHTS
 from hyrs.data.imagery.files import open_scene
 from hyrs.data.imagery.scene import ArrayScene, Bands, Scene
 from hyrs.errors import HyrsError
-from hyrs.model.device import describe, pick_device
+from hyrs.model.device import device_summary, pick_device
 from hyrs.model.network import load_network
 from hyrs.model.predict import no_runs
 from hyrs.model.scan import Region, plan, scan
@@ -32,14 +32,11 @@ class Detector:
     def __init__(self, model: str | Path, device: str = "auto") -> None:
         self.folder = model_dir(model)
         self.network = load_network(self.folder, pick_device(device))
+        self.device = device_summary(device)
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.network.config.classes
-
-    @property
-    def device(self) -> str:
-        return describe(self.network.device)
 
     def detect(
         self,

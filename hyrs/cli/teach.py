@@ -7,6 +7,7 @@ import typer
 
 from hyrs.cli.options import Bands, Device, Model, Scale, given_scales, read_data, tell
 from hyrs.paths import DEFAULT_MODEL, model_dir
+from hyrs.progress import Progress
 
 if TYPE_CHECKING:
     from hyrs.data.labels.dataset import Sample
@@ -31,6 +32,9 @@ def teach(
     device: Device = "auto",
     scale: Scale = None,
     bands: Bands = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the progress as lines of JSON, with no bar.")
+    ] = False,
 ) -> None:
     """Add classes from a few labels, in about a minute. The old model is left as it is."""
     from dataclasses import replace
@@ -46,14 +50,18 @@ def teach(
     from hyrs.model.device import pick_device
     from hyrs.training import teach as teaching
 
-    with tqdm(desc="Starting", total=100, bar_format="{l_bar}{bar}| {elapsed}", miniters=0) as bar:
+    layout = "{l_bar}{bar}| {elapsed}"
+    with tqdm(desc="Starting", total=100, bar_format=layout, miniters=0, disable=as_json) as bar:
 
-        def progress(done: float, stage: str) -> None:
-            bar.set_description(stage, refresh=False)
-            bar.update(int(100 * done) - bar.n)
+        def report(progress: Progress) -> None:
+            if as_json:
+                typer.echo(progress.to_json())
+            else:
+                bar.set_description(progress.stage, refresh=False)
+                bar.update(int(100 * progress.done) - bar.n)
 
         options = effort, complete, seed
-        network = teaching.teach(parent, samples, out, pick_device(device), progress, *options)
+        network = teaching.teach(parent, samples, out, pick_device(device), report, *options)
     tell(f"Wrote {out}. New classes: {', '.join(network.config.new_classes) or 'none'}.")
 
 

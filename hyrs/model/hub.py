@@ -3,6 +3,10 @@
 from hyrs.errors import HyrsError
 
 
+class BackboneError(HyrsError):
+    """The backbone cannot be made ready. No image is at fault, so a batch should stop."""
+
+
 def fetch_weights(repository: str, revision: str) -> str:
     """Once downloaded, a pinned revision is served from the Hub client's cache with no request."""
     from huggingface_hub import constants, hf_hub_download
@@ -11,7 +15,7 @@ def fetch_weights(repository: str, revision: str) -> str:
     try:
         return hf_hub_download(repository, "model.safetensors", revision=revision)
     except Exception as error:  # The client passes on its HTTP library's errors unwrapped.
-        raise HyrsError(
+        raise BackboneError(
             f"Cannot download the backbone {repository} from huggingface.co. It is needed once: "
             f"check the connection or proxy, then try again. ({type(error).__name__})"
         ) from error

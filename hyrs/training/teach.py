@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from hyrs.model.backbone import Backbone
 from hyrs.model.network import Network, load_network, save_network
 from hyrs.model.predict import predict
 from hyrs.paths import file_digest
+from hyrs.progress import Progress, Report
 from hyrs.training.bank import Bank
 from hyrs.training.excerpts import excerpts, pick_spots
 from hyrs.training.features import cache_views
@@ -35,15 +36,13 @@ HEAD = Schedule(250, 2e-3, 0.05, batch=256, warmup=10)
 CHECKS = 3  # Views in which the parent is tried on each class that it already knows.
 MISSED = 0.25  # If it misses this share of that class's labels there, the class gets a new tower.
 
-Progress = Callable[[float, str], object]  # Gets the share that is done, and the stage's name.
-
 
 def teach(
     parent: Path,
     samples: Sequence[Sample],
     out: Path,
     device: torch.device,
-    progress: Progress,
+    report: Report,
     effort: float = 1,
     complete: bool = False,
     seed: int = 0,
@@ -73,14 +72,14 @@ def teach(
         for done, view in enumerate(
             excerpts(samples, spots, old.classes + new, old.resolution, rng)
         ):
-            progress(0.45 * done / len(spots), "Looking at your images")
+            report(Progress("Looking at your images", 0.45 * done / len(spots)))
             yield view
 
     views = cache_views(network.backbone, rendered())
     tower, head = (replace(s, steps=max(2, round(s.steps * effort))) for s in (TOWER, HEAD))
     lesson = Lesson(taught, tower, head, FAST.objective, complete, seed=seed)
     network, bank = learn(
-        network, bank, views, lesson, lambda d: progress(0.45 + 0.55 * d, "Learning")
+        network, bank, views, lesson, lambda d: report(Progress("Learning", 0.45 + 0.55 * d))
     )
     training = {
         "protocol": "taught",
