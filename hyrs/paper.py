@@ -12,7 +12,7 @@ from PIL import Image
 
 from hyrs.analysis import tables
 from hyrs.analysis.decide import Thresholds, decide
-from hyrs.analysis.metrics import Scoring
+from hyrs.analysis.metrics import scoring_of
 from hyrs.analysis.objects import outcomes
 from hyrs.analysis.run import Runs
 from hyrs.analysis.separation import neighbourhoods, roc_by_cue
@@ -86,9 +86,7 @@ def _charts(base: Runs, increment: Runs, thresholds: Thresholds) -> dict[str, li
             scores.ablation_chart(ablation, m) for m in ("U-Recall@100", "Unknown AP", "mAP")
         ],
         "cues": [scores.roc_chart(roc_by_cue(run))],
-        "precision-recall": [
-            scores.precision_recall_chart(Scoring(run, decide(run, thresholds.ranked())))
-        ],
+        "precision-recall": [scores.precision_recall_chart(scoring_of(run, thresholds.ranked()))],
         "confusion": [scores.confusion_chart(run, outcomes(run, decide(run, thresholds)))],
     } | {
         f"forgetting-{name}": [scores.forgetting_chart(tables.forgetting(results))]

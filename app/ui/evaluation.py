@@ -5,8 +5,8 @@ import pandas as pd
 import streamlit as st
 
 from hyrs.analysis import tables
-from hyrs.analysis.decide import decide, label_names
-from hyrs.analysis.metrics import A_OSE_SCORE, Scoring, describe
+from hyrs.analysis.decide import label_names
+from hyrs.analysis.metrics import A_OSE_SCORE, describe, scoring_of
 from hyrs.analysis.objects import outcomes
 from hyrs.analysis.run import NO_MATCH
 from hyrs.figures import pictures, scores
@@ -41,7 +41,7 @@ def beside_the_paper(_: Workspace) -> None:
 def precision_and_recall(space: Workspace) -> None:
     left, right = st.columns([3, 1], gap="large")
     with left:
-        scoring = Scoring(space.run, decide(space.run, space.thresholds.ranked()))
+        scoring = scoring_of(space.run, space.thresholds.ranked())
         charts.show(scores.precision_recall_chart(scoring), space, "precision-recall", 500)
         st.caption(f"{space.caption} The ranked output: of the thresholds, only τρ applies.")
     values = {plain(name): describe(name, value) for name, value in space.metrics.items()}

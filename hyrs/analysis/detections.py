@@ -21,12 +21,14 @@ class Detections:
     images: tuple[RunImage, ...]  # All that were searched. The table has their names.
     classes: tuple[str, ...]  # Those that the method knows.
     about: dict[str, Any] = field(default_factory=dict)  # For the record: model, thresholds.
+    new_classes: tuple[str, ...] = ()  # Of `classes`, those that its latest increment added.
 
 
 def detections_of(run: Run, thresholds: Thresholds, **about: Any) -> Detections:
     """The table's rows are the run's `decide(run, thresholds).best_first`, in that order."""
     about["thresholds"] = run.rules.under(thresholds).cuts
-    return Detections(detection_table(run, decide(run, thresholds)), run.images, run.classes, about)
+    table = detection_table(run, decide(run, thresholds))
+    return Detections(table, run.images, run.classes, about, run.new_classes)
 
 
 def true_names(run: Run) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hyrs.analysis.decide import BACKGROUND, Decision, label_names
-from hyrs.analysis.metrics import Scoring
+from hyrs.analysis.metrics import Scoring, matched_run
 from hyrs.analysis.run import MATCH_IOU, NO_MATCH, Run
 from hyrs.geometry.overlap import overlapping_pairs
 
@@ -41,7 +41,7 @@ def found_only_by(first: tuple[Run, Decision], second: tuple[Run, Decision]) -> 
     """
     (run, decision), (other_run, other_decision) = first, second
     if run.labelled:
-        mine, theirs = Scoring(*first), Scoring(*second)
+        mine, theirs = Scoring(matched_run(*first)), Scoring(matched_run(*second))
         return mine.rows[mine.hit & ~np.isin(mine.match, theirs.match[theirs.hit])]
     rows, others = decision.best_first, other_decision.best_first
     group = np.concatenate([run.image[rows], other_run.image[others]]) * len(label_names(run))

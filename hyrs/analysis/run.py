@@ -6,13 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
+from hyrs.analysis.matching import MATCH_IOU, NO_MATCH, Truth, gathered, match, scored_labels
 from hyrs.data.imagery.georeference import Georeference
-from hyrs.data.labels.boxes import BACKGROUND, CROWD, Labels
-from hyrs.geometry.overlap import pairs_between, share_inside
+from hyrs.data.labels.boxes import Labels
 from hyrs.rules import Rules
 
-NO_MATCH = -1
-MATCH_IOU = 0.5
+__all__ = [
+    "LOOK",
+    "MATCH_IOU",
+    "NO_MATCH",
+    "ROW_FIELDS",
+    "Run",
+    "RunImage",
+    "Runs",
+    "identified",
+    "join",
+    "merge",
+]
+
 LOOK = 64  # Numbers in a row's appearance.
 _ROWS = {"rows": True}
 
@@ -50,9 +61,7 @@ class Run:
     energy: np.ndarray = field(metadata=_ROWS)
     mahalanobis: np.ndarray = field(metadata=_ROWS)
     embedding: np.ndarray = field(metadata=_ROWS)  # The tangent vector g(f) of Eq. 15.
-    # [rows, 3]: the best label above MATCH_IOU, as an index into the image's labels, among all of
-    # them, among those of the row's top class, and among those of classes the model does not know.
-    matches: np.ndarray = field(metadata=_ROWS)
+    matches: np.ndarray = field(metadata=_ROWS)  # [rows, 3], from `match`, for the top class.
     rules: Rules = field(default_factory=Rules, kw_only=True)  # Its model's.
 
     def __len__(self) -> int:
@@ -71,59 +80,21 @@ class Run:
         return np.asarray(self.class_scores.max(axis=1))
 
     @cached_property
-    def truth(self) -> "Truth":
-        counts = [len(image.labels or ()) for image in self.images]
-        names = [name for image in self.images for name in image.labels or ()]
-        ids = {name: index for index, name in enumerate(self.classes)}
-        starts = np.cumsum([0, *counts])[self.image, None]
-        best, known, unknown = np.where(self.matches < 0, NO_MATCH, self.matches + starts).T
-        return Truth(
-            np.repeat(np.arange(len(counts)), counts),
-            np.array(names, dtype=object),
-            np.array([ids.get(name, len(ids)) for name in names], int),
-            np.array([flag for image in self.images for flag in image.difficult], bool),
-            best,
-            known,
-            unknown,
-        )
+    def truth(self) -> Truth:
+        names = [image.labels or () for image in self.images]
+        difficult = [image.difficult for image in self.images]
+        return gathered(names, difficult, self.classes, self.image, self.matches)
 
     def with_labels(self, labels: Labels) -> "Run":
         """Match a run of one image to that image's labels."""
         (image,) = self.images
-        labels = labels.clipped(image.width, image.height).renamed([*self.classes, BACKGROUND])
-        labels = labels.where([name != BACKGROUND for name in labels.names])
-        rows, found, overlap = pairs_between(self.boxes_xyxy, labels.boxes_xyxy, MATCH_IOU)
-        for crowd in np.flatnonzero(labels.kinds == CROWD):  # Whatever lies in one is excused.
-            inside = np.flatnonzero(share_inside(self.boxes_xyxy, labels.boxes_xyxy[crowd]) > 0.5)
-            rows, found = np.r_[rows, inside], np.r_[found, np.full(len(inside), crowd)]
-            overlap = np.r_[overlap, np.zeros(len(inside))]
-        best_first = np.lexsort((found, -overlap))
-        rows, found = rows[best_first], found[best_first]
-        ids = {name: index for index, name in enumerate(self.classes)}
-        class_id = np.array([ids.get(name, len(ids)) for name in labels.names], int)[found]
-        matches = np.full((len(self), 3), NO_MATCH, np.int32)
-        rules = class_id >= 0, class_id == self.top_class[rows], class_id == len(ids)
-        for column, allowed in enumerate(rules):
-            matched, best = np.unique(rows[allowed], return_index=True)
-            matches[matched, column] = found[allowed][best]
+        labels = scored_labels(labels, (image.width, image.height), self.classes)
+        matches = match(self.boxes_xyxy, self.top_class, labels, self.classes)
         image = replace(image, labels=labels.names, difficult=tuple(labels.difficult.tolist()))
         return replace(self, images=(image,), matches=matches)
 
     def take(self, rows: np.ndarray) -> "Run":
         return replace(self, **{name: getattr(self, name)[rows] for name in ROW_FIELDS})
-
-
-@dataclass(frozen=True)
-class Truth:
-    """All of a run's labels in one list, and each row's matches as indices into it."""
-
-    image: np.ndarray
-    names: np.ndarray
-    class_id: np.ndarray  # len(classes) for an unknown class.
-    difficult: np.ndarray
-    best: np.ndarray
-    known: np.ndarray
-    unknown: np.ndarray
 
 
 Runs = dict[str, Run]  # By variant. All have the same images and proposals, in the same order.

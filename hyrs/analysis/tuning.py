@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from hyrs.analysis.decide import Thresholds, decide
-from hyrs.analysis.metrics import Scoring
+from hyrs.analysis.metrics import scoring_of
 from hyrs.analysis.run import Run
 
 BOXES = "Unknown boxes an image"
 KEPT = "Known detections"
 KNOWN_TO_KEEP = 0.99
+ENOUGH_KNOWN = 100  # To show where the last 1% of them lie.
 SWEPT = np.arange(0, 101, 2) / 100
 
 
@@ -21,7 +22,7 @@ def operating_point(run: Run, thresholds: Thresholds) -> dict[str, float]:
     decision = decide(run, thresholds)
     point = {BOXES: decision.unknown.sum() / len(run.images), KEPT: decision.known.sum()}
     if run.labelled:
-        point |= {name: value[0] for name, value in Scoring(run, decision).summary().items()}
+        point |= scoring_of(run, thresholds).metrics()
     return {name: float(value) for name, value in point.items()}
 
 
@@ -38,7 +39,12 @@ def _sweep(run: Run, cuts: Thresholds) -> pd.DataFrame:
 
 def suggest_radius(run: Run, thresholds: Thresholds, budget: float) -> float:
     """The largest τρ that stays within a budget of unknown boxes an image and keeps nearly all
-    known detections. It reads no label, so it works on any imagery and cannot leak one."""
+    known detections. It reads no label, so it works on any imagery and cannot leak one.
+
+    Imagery with few known detections cannot show what a larger τρ would cost, so there it is never
+    above the model's own.
+    """
     points = sweep(run, thresholds)
     allowed = (points[BOXES] <= budget) & (points[KEPT] >= KNOWN_TO_KEEP * points[KEPT].iloc[0])
-    return float(points.index[allowed].max())
+    largest = float(points.index[allowed].max())
+    return largest if points[KEPT].iloc[0] >= ENOUGH_KNOWN else min(largest, run.rules.radius)

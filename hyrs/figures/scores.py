@@ -8,6 +8,7 @@ from hyrs.analysis.metrics import Scoring
 from hyrs.analysis.run import Run
 from hyrs.analysis.separation import Roc
 from hyrs.analysis.tuning import BOXES
+from hyrs.data.labels.boxes import UNKNOWN
 from hyrs.figures import colours
 from hyrs.figures.chart import Chart, Series, guide
 
@@ -34,12 +35,12 @@ def tradeoff_charts(points: pd.DataFrame, tau: float) -> list[Chart]:
 
 def precision_recall_chart(scoring: Scoring) -> Chart:
     series = []
-    for label, name in enumerate(label_names(scoring.run)[:-1]):
+    for label, name in enumerate([*scoring.classes, UNKNOWN]):
         recall, precision = (values[0] for values in scoring.curve(label))
         if len(recall) and not np.isnan(recall[0]):
             hits = np.diff(recall, prepend=0) > 0
             envelope = np.maximum.accumulate(precision[::-1])[::-1]
-            colour, marker = colours.class_style(name, scoring.run.classes)
+            colour, marker = colours.class_style(name, scoring.classes)
             series.append(
                 Series(name, 100 * recall[hits], 100 * envelope[hits], colour, "line", marker)
             )

@@ -1,21 +1,26 @@
 """Box overlap and non-maximum suppression, in NumPy."""
 
 from itertools import pairwise
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Boxes = TypeVar("Boxes", np.ndarray, "Tensor")
 BAND = 128  # Pixels.
 CHUNK = 500_000  # Pairs.
 
 
-def iou(first_xyxy: np.ndarray, second_xyxy: np.ndarray) -> np.ndarray:
-    """Intersection over union. The leading dimensions broadcast."""
-    ax1, ay1, ax2, ay2 = np.moveaxis(first_xyxy, -1, 0)
-    bx1, by1, bx2, by2 = np.moveaxis(second_xyxy, -1, 0)
-    wide = (np.minimum(ax2, bx2) - np.maximum(ax1, bx1)).clip(0)
-    common = wide * (np.minimum(ay2, by2) - np.maximum(ay1, by1)).clip(0)
+def iou(first_xyxy: Boxes, second_xyxy: Boxes) -> Boxes:
+    """Intersection over union, of arrays or of tensors. The leading dimensions broadcast."""
+    ax1, ay1, ax2, ay2 = (first_xyxy[..., k] for k in range(4))
+    bx1, by1, bx2, by2 = (second_xyxy[..., k] for k in range(4))
+    wide = (ax2.clip(max=bx2) - ax1.clip(min=bx1)).clip(min=0)
+    common = wide * (ay2.clip(max=by2) - ay1.clip(min=by1)).clip(min=0)
     union = (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - common
-    return np.asarray(common / np.maximum(union, 1e-9))
+    return common / union.clip(min=1e-9)
 
 
 def overlapping_pairs(

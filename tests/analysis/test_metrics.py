@@ -6,9 +6,12 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from hyrs.analysis.decide import Thresholds, decide
-from hyrs.analysis.metrics import Scoring, bootstrap, measure
+from hyrs.analysis.detections import detections_of
+from hyrs.analysis.metrics import Scoring, bootstrap, matched_detections, measure, scoring_of
 from hyrs.analysis.objects import found_only_by, outcomes
 from hyrs.analysis.separation import roc_by_cue
+from hyrs.data.labels.boxes import CROWD, Labels
+from hyrs.rules import Rules
 from tests.helpers import CLASSES, known, make_run, novel, square
 
 RANKED = Thresholds().ranked()
@@ -134,11 +137,36 @@ def test_ap_agrees_with_pycocotools(seed):
     assert [metrics[f"AP {name}"] for name in CLASSES] == pytest.approx(expected, abs=0.02)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_plain_table_scores_as_its_run_does(seed):
+    strays = [novel(square(20 + 100 * n, 200, 40), 0.9 - n / 10) for n in range(4)]
+    more = [(square(120, 200, 40), "car"), (square(200, 180, 90), "car", CROWD)]
+    images = [(found + strays, labels + more) for found, labels in random_images(seed)]
+    run = make_run(*images, ([], SHIPS), new_classes=("bridge",))
+    labels = {
+        f"{number}.png": Labels.of((*label, False)[:3] for label in labels)
+        for number, (_, labels) in enumerate([*images, ([], SHIPS)])
+    }
+    metrics = Scoring(matched_detections(detections_of(run, RANKED), labels)).metrics()
+    assert metrics == pytest.approx(measure(run, RANKED))
+    assert 0 < metrics["Unknown AP"] < 100
+
+
+def test_precision_and_recall_at_a_score():
+    # At 0.3, two of three ship detections are right, of five ships. No bridge is labelled.
+    found = [known(square(x), score) for x, score in ((0, 0.9), (500, 0.8), (20, 0.3), (40, 0.2))]
+    scoring = scoring_of(make_run(([*found, known(square(700), 0.9, "bridge")], SHIPS)), RANKED)
+    assert scoring.precision_and_recall(Rules()) == pytest.approx(
+        {"Precision": 200 / 3, "Recall": 40, "F1": 50}
+    )
+    assert scoring.precision_and_recall(Rules(class_scores=(("ship", 0.85),)))["Precision"] == 100
+
+
 def test_weighting_an_image_equals_repeating_it():
     images, weights = random_images(0), np.array([3, 0, 1, 2, 0, 0, 1, 1, 2, 0, 1, 1])
     run = make_run(*images)
     repeated = make_run(*(images[index] for index in np.repeat(range(12), weights)))
-    weighted = Scoring(run, decide(run, RANKED), weights[None]).summary()["mAP"][0]
+    weighted = scoring_of(run, RANKED, weights[None]).summary()["mAP"][0]
     assert weighted == pytest.approx(measure(repeated, RANKED)["mAP"])
     low, high = np.percentile(bootstrap(run, RANKED)["mAP"], [2.5, 97.5])
     assert low < measure(run, RANKED)["mAP"] < high

@@ -1,13 +1,15 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from hyrs.analysis import storage
+from hyrs.analysis.formatting import to_csv, to_latex
 from hyrs.analysis.run import ROW_FIELDS
-from hyrs.analysis.table import to_csv, to_latex
 from hyrs.errors import HyrsError
+from hyrs.rules import Rules
 from tests.helpers import known, make_run, novel, square
 
 RUN = make_run(
@@ -15,11 +17,14 @@ RUN = make_run(
 )
 
 
-@pytest.mark.parametrize("run", [RUN, make_run(([], None))])
+@pytest.mark.parametrize(
+    "run",
+    [replace(RUN, rules=Rules(radius=0.2, class_scores=(("ship", 0.5),))), make_run(([], None))],
+)
 def test_round_trip(tmp_path, run):
     storage.save_runs({"full": run, "base": run}, tmp_path / "run.parquet")
     loaded = storage.load_runs(tmp_path / "run.parquet")["base"]
-    assert (loaded.images, loaded.classes) == (run.images, run.classes)
+    assert (loaded.images, loaded.classes, loaded.rules) == (run.images, run.classes, run.rules)
     for name in ROW_FIELDS:
         np.testing.assert_allclose(getattr(loaded, name), getattr(run, name), 1e-3, strict=True)
 
