@@ -1,18 +1,20 @@
 """Send regions of scenes to a Dask cluster, whose workers run the same code as a local run."""
 
-from collections.abc import Iterator, Sequence
+import operator
+import pickle
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from hyrs.analysis.decide import Thresholds
 from hyrs.analysis.run import Runs
 from hyrs.data.imagery.files import open_scene
-from hyrs.data.imagery.scene import Bands, Scene
+from hyrs.data.imagery.scene import Bands, Scene, Unreadable
 from hyrs.detector import Detector
 from hyrs.errors import HyrsError
 from hyrs.model.scan import Region
+from hyrs.rules import Thresholds
 
 
 class Cluster:
@@ -30,14 +32,18 @@ class Cluster:
         from distributed import KilledWorker
 
         file = path.absolute(), bands, path.stat().st_mtime_ns
-        tasks = [
-            self._client.submit(_scan, self._model, file, region, thresholds, pure=False)
-            for region in regions
-        ]
+        tasks = [self._submit(partial(_scan, self._model, file, r, thresholds)) for r in regions]
         try:
             yield from (task.result() for task in tasks)
         except KilledWorker as error:
-            raise HyrsError(f"Workers keep dying on {path}. Give each thread 2 GB.") from error
+            raise Unreadable(f"Workers keep dying on {path}. Give each thread 2 GB.") from error
+        except ModuleNotFoundError as error:
+            raise HyrsError(f"A worker lacks {error.name}. Install HyRS on each.") from error
+
+    def _submit(self, work: Callable[[], Runs]) -> Any:
+        """The scheduler unpickles every task. Given the work as bytes, it needs no HyRS."""
+        loaded = self._client.submit(pickle.loads, pickle.dumps(work), pure=False)
+        return self._client.submit(operator.call, loaded, key=f"scan-{loaded.key.split('-', 1)[1]}")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from hyrs.data.imagery.synthetic import synthetic_scene
 from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.formats import nwpu
 from hyrs.geometry.overlap import iou
+from hyrs.rules import Rules
 
 CLASSES = ("ship", "bridge")
 UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 4_000_000)}
@@ -58,7 +59,7 @@ def novel(box, objectness, radius=0.1):
     return box, [0.01, 0.0], objectness, radius
 
 
-def make_run(*images, new_classes=(), uses_radius=True):
+def make_run(*images, new_classes=(), uses_radius=True, rules=None):
     """Each image is (proposals, labels), where a label is (box, name) or (box, name, difficult)."""
     parts = []
     for number, (proposals, labels) in enumerate(images):
@@ -69,11 +70,25 @@ def make_run(*images, new_classes=(), uses_radius=True):
         )
         scores = scores.reshape(count, 2)
         run = Run(
-            *(CLASSES, new_classes, 0.1, uses_radius, (RunImage(f"{number}.png", 9999, 9999),)),
-            *(np.zeros(count, np.int32), boxes.reshape(count, 4), np.ones(count, np.float32)),
-            *(np.ones((count, 2), np.int8), np.ones(count, np.float32), scores, objectness, radius),
-            *(scores.max(axis=1), 1 - radius, 1 - radius, np.ones((count, 3), np.float32)),
-            np.full((count, 3), -1, np.int32),
+            classes=CLASSES,
+            new_classes=new_classes,
+            curvature=0.1,
+            uses_radius=uses_radius,
+            rules=rules or Rules(),
+            images=(RunImage(f"{number}.png", 9999, 9999),),
+            image=np.zeros(count, np.int32),
+            boxes_xyxy=boxes.reshape(count, 4),
+            scale=np.ones(count, np.float32),
+            appearance=np.ones((count, 2), np.int8),
+            repeats=np.ones(count, np.float32),
+            class_scores=scores,
+            objectness=objectness,
+            radius=radius,
+            confidence=scores.max(axis=1),
+            energy=1 - radius,
+            mahalanobis=1 - radius,
+            embedding=np.ones((count, 3), np.float32),
+            matches=np.full((count, 3), -1, np.int32),
         )
         if labels is not None:
             run = run.with_labels(Labels.of((*label, False)[:3] for label in labels))
@@ -177,4 +192,17 @@ def write_sparse(path, side, patches, **profile):
         for (x, y), pixels in patches.items():
             window = (y, y + pixels.shape[0]), (x, x + pixels.shape[1])
             file.write(np.moveaxis(pixels, -1, 0), window=window)
+    return path
+
+
+def write_vrt(path, source, size=(60, 40), extra=""):
+    bands = "".join(
+        f'<VRTRasterBand dataType="Byte" band="{band}">{extra}<SimpleSource>'
+        f'<SourceFilename relativeToVRT="1">{source}</SourceFilename>'
+        f"<SourceBand>{band}</SourceBand></SimpleSource></VRTRasterBand>"
+        for band in (1, 2, 3)
+    )
+    path.write_text(
+        f'<VRTDataset rasterXSize="{size[0]}" rasterYSize="{size[1]}">{bands}</VRTDataset>'
+    )
     return path

@@ -14,7 +14,7 @@ import hyrs
 from hyrs import batch, cache
 from hyrs import detector as detector_module
 from hyrs.analysis.decide import decide, pruned
-from hyrs.analysis.table import detection_table
+from hyrs.analysis.detections import detection_table
 from hyrs.data.imagery.files import open_scene
 from hyrs.data.imagery.scene import ArrayScene
 from hyrs.data.imagery.synthetic import synthetic_scene

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sqlite3
 import struct
 import zipfile
@@ -9,12 +10,20 @@ from contextlib import closing
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
+import shapely
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from pyogrio import raw
+from pyogrio import raw, read_info
 
+from hyrs.analysis.detections import COLUMNS, Detections
+from hyrs.analysis.run import RunImage
+from hyrs.data.imagery.files import images_under
+from hyrs.data.imagery.georeference import Georeference
+from hyrs.export import PLACED, Exporter
+from hyrs.export.layers import ABOUT
 from tests.helpers import TANKS, UTM, run_cli, tanks, write_raster
 
 
@@ -97,18 +106,6 @@ def test_coco_keeps_a_data_sets_ids_and_scores_100(tmp_path, capsys):
     assert scoring.stats[1] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("name", ["labels.json", "labels.geojson"])
-def test_an_export_never_replaces_labels(scene, tmp_path, capsys, name):
-    feature = {"type": "Feature", "properties": {"label": "pool " * 30}, "geometry": None}
-    text = json.dumps(
-        {"features": [feature]} if "geo" in name else {"images": [feature["properties"]]}
-    )
-    (tmp_path / name).write_text(text)
-    assert run_cli("detect", scene, "--out", tmp_path / name) == 1
-    assert "holds other data" in capsys.readouterr().err
-    assert (tmp_path / name).read_text() == text
-
-
 def test_pictures_have_their_boxes_and_safe_names(scene, tmp_path):
     picture = np.array(Image.open(export(scene, tmp_path / "a.png")))
     orange = (picture == (0xF2, 0x8E, 0)).all(axis=-1)
@@ -119,3 +116,71 @@ def test_pictures_have_their_boxes_and_safe_names(scene, tmp_path):
     with zipfile.ZipFile(export(scene, tmp_path / "a.zip")) as archive:
         assert archive.namelist() == ["0001-_1_1.tif.jpg"]
         assert Image.open(archive.open(archive.namelist()[0])).size == picture.shape[1::-1]
+        archive.extractall(tmp_path)
+    assert images_under(tmp_path) == []
+
+
+def test_the_command_records_its_model_and_thresholds(scene, tmp_path, capsys):
+    about = json.loads(export(scene, tmp_path / "a.geojson", "--score", 0.4).read_text())[ABOUT]
+    assert (about["model"], about["thresholds"]["score"]) == ("nwpu-8", 0.4)
+    assert re.search("Device: .*(float32|bfloat16)", capsys.readouterr().err)
+
+
+ACROSS = Georeference.measured((1e-5, 0, 179.9995, 0, -1e-5, -17), "EPSG:4326", (99, 99))
+REVIEWED = Detections(
+    pd.DataFrame(
+        [
+            ("b.tif", "ship", 0.9, 0, 0, 9, 9, "checked"),
+            ("plain.png", "ship", 0.8, 0, 0, 9, 9, None),
+            ("a.tif", "pool", np.nan, 40, 0, 60, 9, "added"),
+        ],
+        columns=[*COLUMNS, "status"],
+    ),
+    tuple(
+        RunImage(name, 99, 99, georeference=ACROSS if "tif" in name else None)
+        for name in ("a.tif", "empty.tif", "plain.png", "b.tif")
+    ),
+    ("ship",),
+    {"model": "harbour", "thresholds": {"score": 0.4}},
+)
+
+
+def written(folder, suffix, detections=REVIEWED):
+    Exporter(detections, pytest.fail).write(path := folder / f"a{suffix}")
+    return path
+
+
+def strict_json(path):
+    return json.loads(path.read_text(), parse_constant=pytest.fail)
+
+
+def test_any_table_is_exported_with_its_columns_and_its_record(tmp_path):
+    table = pd.read_csv(written(tmp_path, ".csv"))
+    assert table["status"].fillna("").tolist() == ["added", "", "checked"]
+    assert table.loc[0, ["model", "thresholds"]].tolist() == ["harbour", "score=0.4"]
+
+    parquet = pq.read_table(written(tmp_path, ".parquet"))
+    assert parquet["status"].to_pylist() == ["added", None, "checked"]
+    assert json.loads(parquet.schema.metadata[ABOUT.encode()]) == REVIEWED.about
+
+    coco = strict_json(written(tmp_path, ".json"))
+    assert coco["info"][ABOUT] == REVIEWED.about
+    assert [c["name"] for c in coco["categories"]] == ["ship", "unknown", "pool"]
+    rows = [(a["image_id"], a["category_id"], a["score"], a["status"]) for a in coco["annotations"]]
+    assert rows == [(1, 3, None, "added"), (3, 1, 0.8, None), (4, 1, 0.9, "checked")]
+
+    assert strict_json(written(tmp_path, ".geojson"))[ABOUT] == REVIEWED.about
+    package = read_info(written(tmp_path, ".gpkg"))
+    assert json.loads(package["layer_metadata"][ABOUT]) == REVIEWED.about
+
+
+@pytest.mark.parametrize("suffix", PLACED)
+def test_a_layer_holds_what_has_a_place_and_is_cut_at_the_antimeridian(tmp_path, suffix):
+    about, _, shapes, columns = raw.read(written(tmp_path, suffix))
+    fields = dict(zip(about["fields"], columns, strict=True))
+    assert fields["status"].tolist() == ["added", "checked"]
+    assert Exporter(REVIEWED, pytest.fail).count(suffix) == 2
+    np.testing.assert_equal(fields["score"], [np.nan, 0.9])
+    parts = shapely.bounds(shapely.get_parts(shapely.from_wkb(shapes)))[:, ::2]
+    expected = [(179.9999, 180), (-180, -179.9999), (179.9995, 179.99959)]
+    np.testing.assert_allclose(parts, expected, atol=1e-8, rtol=0)

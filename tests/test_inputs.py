@@ -18,7 +18,7 @@ from rasterio.enums import ColorInterp
 
 from hyrs import HyrsError, Thresholds
 from hyrs.analysis.decide import decide
-from hyrs.analysis.table import detection_table
+from hyrs.analysis.detections import detection_table
 from hyrs.data.imagery.files import find_images, open_scene, parse_bands
 from tests.app.driver import detect_in, start
 from tests.helpers import (

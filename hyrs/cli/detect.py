@@ -5,29 +5,35 @@ from typing import Annotated
 
 import typer
 
-from hyrs.analysis.decide import Thresholds
 from hyrs.cli.options import Bands, Device, Model, Radius, Scale, given_scales, tell
 from hyrs.paths import DEFAULT_MODEL
+from hyrs.rules import Thresholds
 
 
 def detect(
-    inputs: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
+    inputs: Annotated[list[Path], typer.Argument(help="Images, folders of them, or COCO files.")],
     out: Annotated[
         Path,
         typer.Option(
             help=".csv, .geojson, .gpkg, .parquet, .json (COCO), or pictures: .png, .jpg, .zip"
         ),
     ],
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Replace --out though it is not an untouched export."),
+    ] = False,
     model: Model = DEFAULT_MODEL,
     everything: Annotated[
         bool, typer.Option("--all", help="Drop the score cuts, as `hyrs evaluate` does.")
     ] = False,
     device: Device = "auto",
-    radius: Radius = Thresholds.radius,
+    radius: Radius = None,
     objectness: Annotated[
-        float, typer.Option(help="The least for an unknown.")
-    ] = Thresholds.objectness,
-    score: Annotated[float, typer.Option(help="The least for a known class.")] = Thresholds.score,
+        float | None, typer.Option(help="The least for an unknown. Default: the model's.")
+    ] = None,
+    score: Annotated[
+        float | None, typer.Option(help="The least for a known class. Default: the model's.")
+    ] = None,
     scale: Scale = None,
     bands: Bands = None,
     scheduler: Annotated[
@@ -50,4 +56,4 @@ def detect(
         parse_bands(bands),
         scheduler,
     )
-    detect_to_file(inputs, out, job, tell)
+    detect_to_file(inputs, out, job, tell, overwrite)

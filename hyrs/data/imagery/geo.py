@@ -4,22 +4,43 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
-from hyrs.data.imagery.georeference import WGS84, Georeference
+from hyrs.data.imagery.georeference import Georeference
 
-WEB_MERCATOR = "EPSG:3857"
+MESH = 16  # Pieces a side, within each of which a warp is taken to be bilinear.
+MAX_LATITUDE = np.radians(89.9)
 
 
 def box_rings(boxes_xyxy: np.ndarray, georeference: Georeference | None) -> np.ndarray:
-    """Closed anticlockwise rings, [boxes, 5, 2]: longitude and latitude, or else x and -y."""
+    """Closed anticlockwise rings, [boxes, 5, 2]: longitude and latitude, or else x and -y.
+
+    Longitudes go on past 180 in a scene that crosses the antimeridian, as a web map needs them.
+    """
     rings = boxes_xyxy[:, [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]].astype(float)
     if georeference is None:
         return np.asarray(rings * (1, -1))
     rings = georeference.to_world(rings.reshape(-1, 2)).reshape(-1, 5, 2)
     rings[..., 0] = np.unwrap(rings[..., 0], period=360)  # Or a box on the date line spans Earth.
-    rings[..., 0] -= 360 * (rings[:, :1, 0] / 360).round()
     (ax, ay), (bx, by) = (rings[:, 1] - rings[:, 0]).T, (rings[:, 2] - rings[:, 1]).T
     return np.where((ax * by < ay * bx)[:, None, None], rings[:, ::-1], rings)
+
+
+def polygons(rings: np.ndarray) -> np.ndarray:
+    """Shapely's, from -180 to 180. One that crosses the antimeridian is cut (RFC 7946, 3.1.9)."""
+    import shapely
+
+    rings = rings.copy()
+    rings[..., 0] -= 360 * ((rings[..., :1].min(axis=1) + 180) // 360)
+    shapes = np.asarray(shapely.polygons(rings), object)
+    for index in np.flatnonzero(rings[..., 0].max(axis=1) > 180):
+        west, east = (
+            shapely.intersection(shapely.polygons(ring), shapely.box(-180, -90, 180, 90))
+            for ring in (rings[index], rings[index] - (360, 0))
+        )
+        parts = [part for part in shapely.get_parts([west, east]) if part.area]
+        shapes[index] = shapely.orient_polygons(shapely.MultiPolygon(parts))
+    return shapes
 
 
 def feature_collection(table: pd.DataFrame, rings: np.ndarray) -> dict[str, Any]:
@@ -40,24 +61,36 @@ def to_web_mercator(
 ) -> tuple[np.ndarray, list[list[float]]]:
     """Warp a picture of a scene of this width and height. Also return its south-west and
     north-east corners, as latitude and longitude."""
-    from rasterio import Affine, warp
-
     height, width = rgba.shape[:2]
-    transform = Affine(*georeference.transform) @ Affine.scale(size[0] / width, size[1] / height)
-    corners = georeference.to_world(np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * size, WEB_MERCATOR)
-    (west, south), (east, north) = corners.min(axis=0), corners.max(axis=0)
+    shares = np.linspace(0, 1, MESH + 1)
+    grid = np.stack(np.meshgrid(shares, shares), axis=-1)  # [rows, columns, 2]
+    outline = _to_mercator(georeference.to_world(grid.reshape(-1, 2) * size))
+    (west, south), (east, north) = outline.min(axis=0), outline.max(axis=0)
     step = max(east - west, north - south) / (1.2 * max(width, height))
-    shape = 4, max(1, round((north - south) / step)), max(1, round((east - west) / step))
-    warped, _ = warp.reproject(
-        np.moveaxis(rgba, -1, 0),
-        np.zeros(shape, np.uint8),
-        src_transform=transform,
-        src_crs=georeference.crs,
-        dst_transform=Affine(
-            (east - west) / shape[2], 0, west, 0, (south - north) / shape[1], north
-        ),
-        dst_crs=WEB_MERCATOR,
-        resampling=warp.Resampling.bilinear,
+    shape = max(1, round((east - west) / step)), max(1, round((north - south) / step))
+
+    nodes = (grid * shape).round().astype(int)
+    places = (west, north) + nodes / shape * (east - west, south - north)
+    sources = georeference.to_pixels(_from_mercator(places.reshape(-1, 2))) / size * (width, height)
+    sources = sources.reshape(grid.shape)
+    mesh = [
+        (box, sources[[y, y + 1, y + 1, y], [x, x, x + 1, x + 1]].ravel().tolist())
+        for y, x in np.ndindex(MESH, MESH)
+        for box in [(*nodes[y, x].tolist(), *nodes[y + 1, x + 1].tolist())]
+        if box[0] < box[2] and box[1] < box[3]
+    ]
+    warped = Image.fromarray(rgba).transform(
+        shape, Image.Transform.MESH, mesh, Image.Resampling.BILINEAR
     )
-    longitudes, latitudes = warp.transform(WEB_MERCATOR, WGS84, [west, east], [south, north])
-    return np.moveaxis(warped, 0, -1), np.c_[latitudes, longitudes].tolist()
+    corners = _from_mercator(np.array([(west, south), (east, north)]))
+    return np.asarray(warped), corners[:, ::-1].tolist()
+
+
+def _to_mercator(degrees: np.ndarray) -> np.ndarray:
+    """On a sphere of radius 1. Unlike PROJ, it lets longitudes go on past 180."""
+    longitude, latitude = np.radians(degrees).T
+    return np.c_[longitude, np.arcsinh(np.tan(latitude.clip(-MAX_LATITUDE, MAX_LATITUDE)))]
+
+
+def _from_mercator(points: np.ndarray) -> np.ndarray:
+    return np.degrees(np.c_[points[:, 0], np.arctan(np.sinh(points[:, 1]))])

@@ -1,4 +1,4 @@
-"""A photograph with no place on Earth, read by Pillow and turned upright."""
+"""A photograph, read whole by Pillow and turned upright."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,25 +10,35 @@ from PIL import ExifTags, Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
 from hyrs.data.imagery.digest import digest_pixels, remembered
+from hyrs.data.imagery.georeference import Georeference
 from hyrs.data.imagery.scene import DAMAGED, Bands, Scene, Window, check_readable, unreadable
 from hyrs.paths import file_digest
 
 WHOLE = 25_000_000  # Larger ones are better read by windows, which GDAL can do if they are upright.
-MAX_TURNED = 110_000_000
+MAX_WHOLE = 110_000_000
 
 
 class JpegScene(Scene):
-    def __init__(self, path: Path, bands: Bands | None = None) -> None:
-        self._path, self._bands, self.reading = path, bands, bands
+    def __init__(
+        self,
+        path: Path,
+        bands: Bands | None = None,
+        georeference: Georeference | None = None,
+        unplaced: str = "",
+    ) -> None:
+        self._path, self._bands = path, bands
+        self.georeference, self.unplaced = georeference, unplaced
         with _open(path) as image:
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-            self.orientation = orientation if orientation in range(2, 9) else 1
+            # A world file refers to the pixels as they are stored.
+            self.orientation = orientation if orientation in range(2, 9) and not georeference else 1
             self.size = (image.height, image.width) if self.orientation > 4 else image.size
             check_readable(path, self.size, "uint8", 3, bands)
-        if self.orientation > 1 and image.width * image.height > MAX_TURNED:
+        self.reading = bands, self.orientation
+        if self.orientation > 1 and image.width * image.height > MAX_WHOLE:
             raise unreadable(
                 path,
-                f"it has an EXIF rotation and over {MAX_TURNED // 10**6} megapixels. "
+                f"it has an EXIF rotation and over {MAX_WHOLE // 10**6} megapixels. "
                 "Save it upright.",
             )
 
@@ -45,7 +55,8 @@ class JpegScene(Scene):
         def read(window: Window) -> np.ndarray:
             return np.asarray(_upright(self).crop(window))
 
-        return remembered(self.fingerprint, lambda: digest_pixels(self.size, read))
+        key = f"{self.fingerprint}-{self.orientation}"
+        return remembered(key, lambda: digest_pixels(self.size, read))
 
     def decode(self, window: Window, step: int) -> tuple[np.ndarray, None]:
         pixels = np.asarray(_upright(self).crop(window))[::step, ::step]
@@ -55,7 +66,9 @@ class JpegScene(Scene):
 @lru_cache(1)  # However many scenes are open, only the last one read holds its pixels.
 def _upright(scene: JpegScene) -> Image.Image:
     with _open(scene._path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
+        image.load()
+        if scene.orientation > 1:
+            ImageOps.exif_transpose(image, in_place=True)
         return image if image.mode == "RGB" else image.convert("RGB")
 
 

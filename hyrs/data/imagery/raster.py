@@ -2,62 +2,106 @@
 
 import math
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from weakref import WeakSet
 
 import numpy as np
 import rasterio
-from rasterio.crs import CRS
-from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.enums import MaskFlags
+from rasterio.errors import RasterioError
 
+from hyrs.data.imagery import gdal, vrt
+from hyrs.data.imagery.bands import alpha_bands, colour_bands
 from hyrs.data.imagery.digest import digest_pixels, remembered
-from hyrs.data.imagery.georeference import Georeference
+from hyrs.data.imagery.folders import SUFFIXES
+from hyrs.data.imagery.placing import place
 from hyrs.data.imagery.scene import DAMAGED, PIECE, Bands, Scene, Window, check_readable, unreadable
 from hyrs.paths import file_digest
 
-# Formats that hold their own pixels. VRT and its kin, which name other files or URLs, stay out.
-DRIVERS = ["GTiff", "PNG", "JPEG", "JP2OpenJPEG"]
-RGB = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
 MAX_BLOCK_BYTES = 400 * 10**6
-GDAL = {
-    # By default GDAL fills the rest of a truncated JPEG or PNG with made-up pixels.
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
-    "GDAL_CACHEMAX": 150 * 10**6,
-}
+
+_opened: "WeakSet[RasterScene]" = WeakSet()
+_opened_lock = threading.Lock()
+
+
+def open_scenes() -> "list[RasterScene]":
+    with _opened_lock:
+        return list(_opened)
 
 
 class RasterScene(Scene):
     def __init__(self, path: Path, bands: Bands | None = None) -> None:
-        self._path, self._lock = path, threading.RLock()  # GDAL serves one thread at a time.
-        # Not with catch_warnings, which threads would undo for each other.
-        warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
-        with self._reading():
-            self._file = file = _open(path)
-            self.size = file.width, file.height
-            check_readable(path, self.size, file.dtypes[0], file.count, bands)
-            self._check_storage()
-            self._bands = list(bands or self._colour_bands())
-            self.georeference = self._place()
-            masks = [Path(name) for name in file.files if name.lower().endswith(".msk")]
-            self.reading = self._bands, file.nodatavals, file_digest(masks)
+        self.path, self._lock = path, threading.RLock()  # GDAL serves one thread at a time.
+        self._absolute = path.absolute()
+        self._file: rasterio.DatasetReader | None = None
+        try:
+            with self._reading(path) as file:
+                self._read_header(file, bands)
+        finally:
+            self.close()
+
+    def _read_header(self, file: rasterio.DatasetReader, bands: Bands | None) -> None:
+        self.size, self._block = (file.width, file.height), file.block_shapes[0]
+        check_readable(self.path, self.size, file.dtypes[0], file.count, bands)
+        pixel_bytes = file.count * np.dtype(file.dtypes[0]).itemsize
+        if math.prod(self._block) * pixel_bytes > MAX_BLOCK_BYTES:
+            raise unreadable(
+                self.path,
+                f"it is stored in blocks of over {MAX_BLOCK_BYTES // 10**6} MB. Tile it, for "
+                "example with gdal_translate -of COG.",
+            )
+        tags = [tag.name for tag in file.colorinterp]
+        if not (chosen := bands or colour_bands(tags, file.descriptions)):
+            raise unreadable(
+                self.path,
+                f"it has {file.count} bands and none is tagged or described as red, green or "
+                "blue. Say which they are, as in --bands 5,3,2 (Bands, in the app).",
+            )
+        self._bands = list(chosen)
+        if len({file.dtypes[band - 1] for band in chosen}) > 1:
+            raise unreadable(self.path, "its bands differ in type. Save it as a GeoTIFF.")
+        self._tagged_alpha = [b for b in alpha_bands(tags, file.descriptions) if b not in chosen]
+        self._palette = None
+        if tags[0] == "palette" and self._bands[0] == 1:
+            self._palette = np.array(list(file.colormap(1).values()), np.uint8)
+        self.georeference, self.unplaced = place(file, self.path)
+        masks = [Path(name) for name in file.files if name.lower().endswith(".msk")]
+        self.reading = self._bands, self._tagged_alpha, file.nodatavals, file_digest(masks)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._file is not None:
+                self._file.close()
+            self._file = None
 
     @cached_property
     def fingerprint(self) -> str:
-        return file_digest([self._path])
+        path = self._absolute
+        try:
+            if not vrt.is_vrt(path):
+                return file_digest([path] if path.suffix.lower() in SUFFIXES else self._files())
+            sources = vrt.checked_sources(path)
+            beside = [Path(f"{source}{end}") for source in sources for end in (".msk", ".aux.xml")]
+            return file_digest([path, *sources, *filter(Path.exists, beside)])
+        except OSError as error:
+            raise unreadable(self.path, f"{error.strerror}. Check the path.") from error
+
+    def _files(self) -> list[Path]:
+        """Such as ENVI's header, without which its pixels mean nothing."""
+        with self._reading() as file:
+            return list(map(Path, file.files))
 
     @cached_property
     def pixel_digest(self) -> str:
         def read(window: Window) -> np.ndarray:
-            with self._reading():
-                bands = self._file.read(window=(window[1::2], window[::2]))
-                if self._file.colorinterp[0] == ColorInterp.palette:
-                    return np.array(list(self._file.colormap(1).values()), np.uint8)[bands[0], :3]
-            return np.moveaxis(bands, 0, -1)
+            with self._reading() as file:
+                bands = [file.read(i, window=(window[1::2], window[::2])) for i in file.indexes]
+            if self._palette is not None:
+                return self._palette.take(bands[0], axis=0, mode="clip")[..., :3]
+            return np.dstack(bands)
 
         striped = self._block[1] == self.size[0]
         return remembered(
@@ -69,26 +113,31 @@ class RasterScene(Scene):
         shape = math.ceil((y2 - y1) / step), math.ceil((x2 - x1) / step)
         if self.is_blank(window):
             return np.zeros((*shape, 1), np.uint8), np.zeros(shape, bool)
-        bands, valid = self._read(window=((y1, y2), (x1, x2)), out_shape=shape)
-        if self._stored is None:
-            return bands, valid
-        tall, wide = self._block
-        stored = self._stored[np.arange(y1, y2, step) // tall][:, np.arange(x1, x2, step) // wide]
-        return bands, stored if valid is None else valid & stored
+        bands, masks = self._read(window=((y1, y2), (x1, x2)), out_shape=shape)
+        if self._stored is not None:
+            rows, columns = np.arange(y1, y2, step), np.arange(x1, x2, step)
+            masks.append(self._stored[rows // self._block[0]][:, columns // self._block[1]])
+        return bands, np.logical_and.reduce(masks) if masks else None
 
-    def _read(self, **where: object) -> tuple[np.ndarray, np.ndarray | None]:
-        file = self._file
-        with self._reading():
+    def _read(self, **where: object) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The bands, and each of the file's ways to say which pixels hold data. GDAL's own mask
+        follows only one of them, and alpha only as the last of two or four integer bands."""
+        with self._reading() as file:
             bands = np.moveaxis(file.read(self._bands, **where), 0, -1)
-            if file.colorinterp[0] == ColorInterp.palette:
-                rgba = np.array(list(file.colormap(1).values()), np.uint8)[bands[..., 0]]
-                return rgba[..., :3], rgba[..., 3] > 0
-            if (bits := int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))) < 8:
-                bands = bands * np.uint8(255 // (2**bits - 1))
+            masks = [file.read(band, **where) > 0 for band in self._alpha]
             flags = file.mask_flag_enums[self._bands[0] - 1]
-            if MaskFlags.all_valid in flags or (MaskFlags.alpha in flags and not self._true_alpha):
-                return bands, None
-            return bands, file.read_masks(self._bands, **where).any(axis=0)
+            if MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags:
+                masks.append(file.read_masks(self._bands[0], **where) > 0)
+            nodata = [file.nodatavals[band - 1] for band in self._bands]
+            bits = int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))
+        if None not in nodata:
+            with np.errstate(over="ignore"):  # A float file's nodata is stated as a double.
+                holds_data = [bands[..., index] != value for index, value in enumerate(nodata)]
+            masks.append(np.logical_or.reduce(holds_data))
+        if self._palette is not None:
+            rgba = self._palette.take(bands[..., 0], axis=0, mode="clip")
+            return rgba[..., :3], [*masks, rgba[..., 3] > 0]
+        return bands * np.uint8(255 // (2**bits - 1)) if bits < 8 else bands, masks
 
     def is_blank(self, window: Window) -> bool:
         if self._stored is None:
@@ -97,33 +146,34 @@ class RasterScene(Scene):
         return not self._stored[y1 // tall : -(-y2 // tall), x1 // wide : -(-x2 // wide)].any()
 
     @cached_property
-    def _block(self) -> tuple[int, int]:
-        tall, wide = self._file.block_shapes[0]
-        return tall, wide
-
-    @cached_property
     def _stored(self) -> np.ndarray | None:
         """Which blocks a sparse GeoTIFF holds."""
-        file, (tall, wide) = self._file, self._block
-        if file.driver != "GTiff" or file.width * file.height <= PIECE:
+        (width, height), (tall, wide) = self.size, self._block
+        if width * height <= PIECE:
             return None
-        shape = math.ceil(file.height / tall), math.ceil(file.width / wide)
-        with self._reading():
+        shape = math.ceil(height / tall), math.ceil(width / wide)
+        with self._reading() as file:
+            if file.driver != "GTiff":
+                return None
             stored = [
                 file.get_tag_item(f"BLOCK_OFFSET_{x}_{y}", "TIFF", self._bands[0]) is not None
                 for y, x in np.ndindex(shape)
             ]
         # GDAL presents one huge strip as many rows, and reports an offset for the first alone.
-        is_one_strip = wide == file.width and tall == 1 and not any(stored[1:])
+        is_one_strip = wide == width and tall == 1 and not any(stored[1:])
         return None if all(stored) or is_one_strip else np.reshape(stored, shape)
 
     @cached_property
-    def _true_alpha(self) -> bool:
+    def _alpha(self) -> list[int]:
+        return list(filter(self._is_true_alpha, self._tagged_alpha))
+
+    def _is_true_alpha(self, band: int) -> bool:
         """Near-infrared is often tagged as alpha. True alpha is mostly opaque where it is not 0."""
-        file, seen = self._file, [np.zeros(0, np.uint8)]
+        seen = [np.zeros(0, np.uint8)]
         for x1, y1, x2, y2 in self.survey_tiles():
-            alpha = file.read(file.count, window=((y1, y2), (x1, x2)))[::2, ::2]
-            if alpha.any():
+            with self._reading() as file:
+                alpha = file.read(band, window=((y1, y2), (x1, x2)))[::2, ::2]
+            if (alpha > 0).any():
                 seen.append(alpha[alpha > 0])
             if len(seen) > 16:
                 break
@@ -131,62 +181,14 @@ class RasterScene(Scene):
         return bool(2 * np.count_nonzero(values == values.max(initial=0)) >= len(values))
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _reading(self, path: Path | None = None) -> Iterator[rasterio.DatasetReader]:
+        """The file stays open for the next read, since a PNG or JPEG is decoded from its start."""
         try:
-            with self._lock, rasterio.Env(**GDAL):
-                yield
+            with self._lock, gdal.settings():
+                if self._file is None:
+                    self._file = gdal.open_dataset(path or self._absolute)
+                    with _opened_lock:
+                        _opened.add(self)
+                yield self._file
         except RasterioError as error:
-            raise unreadable(self._path, DAMAGED) from error
-
-    def _check_storage(self) -> None:
-        file = self._file
-        if file.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
-            raise unreadable(self._path, "it names another file as its overviews. Export it again.")
-        pixel_bytes = file.count * np.dtype(file.dtypes[0]).itemsize
-        if math.prod(self._block) * pixel_bytes > MAX_BLOCK_BYTES:
-            raise unreadable(
-                self._path,
-                f"it is stored in blocks of over {MAX_BLOCK_BYTES // 10**6} MB. Tile it, for "
-                "example with gdal_translate -of COG.",
-            )
-
-    def _colour_bands(self) -> list[int]:
-        file = self._file
-        if all(colour in file.colorinterp for colour in RGB):
-            return [file.colorinterp.index(colour) + 1 for colour in RGB]
-        if file.count > 4:
-            raise unreadable(
-                self._path,
-                f"it has {file.count} bands and none is tagged as red, green or blue. "
-                "Say which they are, as in --bands 5,3,2 (Bands, in the app).",
-            )
-        return [1, 2, 3] if file.count >= 3 else [1]
-
-    def _place(self) -> Georeference | None:
-        transform, crs = self._file.transform, self._file.crs or self._sidecar_crs()
-        if transform.is_identity or not crs or not (crs.is_projected or crs.is_geographic):
-            return None
-        with np.errstate(invalid="ignore"):
-            place = Georeference.measured(tuple(transform)[:6], crs.to_wkt(), self.size)
-        return place if all(0 < metres < math.inf for metres in place.resolution) else None
-
-    def _sidecar_crs(self) -> CRS | None:
-        """A world file has no CRS. GIS programs write it to a .prj, which GDAL does not read."""
-        for path in map(self._path.with_suffix, (".prj", ".PRJ")):
-            if path.is_file():
-                try:
-                    return CRS.from_wkt(path.read_text(encoding="utf-8-sig"))
-                except (CRSError, UnicodeDecodeError) as error:
-                    raise unreadable(self._path, "its .prj is not WKT. Export it again.") from error
-        return None
-
-
-def _open(path: Path) -> rasterio.DatasetReader:
-    try:
-        return rasterio.DatasetReader(path.absolute(), driver=DRIVERS)
-    except RasterioError as error:
-        raise unreadable(
-            path,
-            "it is not a readable TIFF, PNG, JPEG or JPEG 2000 image. "
-            "Save it in one of those formats.",
-        ) from error
+            raise unreadable(self.path, DAMAGED) from error

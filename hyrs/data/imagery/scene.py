@@ -12,6 +12,7 @@ from PIL import Image
 
 from hyrs.data.imagery.digest import digest_pixels
 from hyrs.data.imagery.georeference import Georeference
+from hyrs.data.imagery.stretch import Sample, Stretch, are_measurements, fit_stretch
 from hyrs.errors import HyrsError
 
 MAX_SIDE = 200_000
@@ -26,6 +27,10 @@ Window = tuple[int, int, int, int]  # x1, y1, x2, y2 in pixels.
 Bands = tuple[int, ...]  # One or three band numbers, from 1.
 
 
+class Unreadable(HyrsError):
+    """The fault lies with one image, so work on others can go on."""
+
+
 @dataclass(frozen=True)
 class Patch:
     pixels: np.ndarray  # [height, width, 3] uint8
@@ -37,6 +42,7 @@ class Scene(ABC):
 
     size: Size
     georeference: Georeference | None = None
+    unplaced = ""  # Why the georeferencing that the file states cannot be used.
     reading: object = None  # What else decides the pixels, such as the choice of bands.
     orientation = 1  # The EXIF orientation that reading undoes.
 
@@ -58,6 +64,9 @@ class Scene(ABC):
     def is_blank(self, window: Window) -> bool:
         """Whether the file shows, without being decoded, that it stores nothing there."""
         return False
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of the file. A later read opens it again."""
 
     @property
     def pixels(self) -> np.ndarray:
@@ -106,53 +115,53 @@ class Scene(ABC):
         return Patch(pixels, np.asarray(Image.fromarray(patch.valid).resize(size, box=inner)))
 
     def _colours(self, window: Window, step: int) -> Patch:
-        bands, valid = self._finite(window, step)
-        pixels = self._stretch(bands)
+        pixels, valid = self._eight_bits(*self._measured(window, step))
         pixels = np.repeat(pixels, 3, axis=-1) if pixels.shape[-1] == 1 else pixels
         if valid is None or valid.all():
             return Patch(pixels)
-        return Patch(np.where(valid[..., None], pixels, self._fill), valid)
+        return Patch(np.where(valid[..., None], pixels, self._rendering[1]), valid)
 
-    def _finite(self, window: Window, step: int) -> tuple[np.ndarray, np.ndarray | None]:
+    def _measured(self, window: Window, step: int) -> tuple[np.ndarray, np.ndarray | None]:
         bands, valid = self.decode(window, step)
-        if bands.dtype.kind == "f":
-            finite = np.isfinite(bands).all(axis=-1)
-            valid = finite if valid is None else valid & finite
+        if bands.dtype.kind != "u":
+            valid = are_measurements(bands) & (True if valid is None else valid)
         return bands, valid
 
-    def _stretch(self, bands: np.ndarray) -> np.ndarray:
-        """One linear stretch to 8 bits for all bands, so that colours keep their balance."""
+    def _eight_bits(
+        self, bands: np.ndarray, valid: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         if bands.dtype == np.uint8:
-            return bands
-        low, high = self._limits
-        scaled = (bands.astype(np.float32).clip(low, high) - low) * (255 / ((high - low) or 1))
-        return np.asarray(np.nan_to_num(scaled).round(), np.uint8)
+            return bands, valid
+        stretch = self._rendering[0]
+        if stretch.fills:
+            valid = ~stretch.is_fill(bands) & (True if valid is None else valid)
+        return stretch(bands), valid
 
     @cached_property
-    def _limits(self) -> list[float]:
-        return list(np.percentile(self._survey, [0.1, 99.9]).tolist())
+    def _rendering(self) -> tuple[Stretch, np.ndarray]:
+        """The stretch, and the colour of empty pixels. A black border would lower the scores of
+        objects beside it; the mean colour does not."""
+        if not (samples := self._survey()):
+            return Stretch(0, 0), np.zeros(1, np.uint8)
+        pixels = np.concatenate([bands[valid] for bands, valid in samples])
+        stretch = Stretch(0, 255) if pixels.dtype == np.uint8 else fit_stretch(samples)
+        mean = stretch(pixels[~stretch.is_fill(pixels)]).mean(axis=0, dtype=float)
+        return stretch, np.asarray(mean, np.uint8)
 
-    @cached_property
-    def _fill(self) -> np.ndarray:
-        """A black border would lower the scores of objects beside it; the mean colour does not."""
-        return np.asarray(self._stretch(self._survey).mean(axis=0), np.uint8)
-
-    @cached_property
-    def _survey(self) -> np.ndarray:
-        """Stored values from all over the scene: [pixels, bands]."""
+    def _survey(self) -> list[Sample]:
+        """Stored values from all over the scene."""
         tiles = self.survey_tiles()
         samples, count = [], 0
         for number, tile in enumerate(tiles):
             if number % SURVEY_TILES == 0 and count >= SURVEY_PIXELS:
                 break
-            bands, valid = self._finite(tile, 1 if len(tiles) <= 4 else 4)
+            bands, valid = self._measured(tile, 1 if len(tiles) <= 4 else 4)
+            valid = np.ones(bands.shape[:2], bool) if valid is None else valid
             # A tile of one value is a border that nobody marked as empty.
-            if (bands != bands[0, 0]).any():
-                samples.append(
-                    bands.reshape(-1, bands.shape[-1]) if valid is None else bands[valid]
-                )
-                count += len(samples[-1])
-        return np.concatenate(samples) if count else np.zeros((1, 1), np.uint8)
+            if valid.any() and (bands != bands[0, 0]).any():
+                samples.append((bands, valid))
+                count += np.count_nonzero(valid)
+        return samples
 
 
 class ArrayScene(Scene):
@@ -197,6 +206,7 @@ class Cropped(Scene):
 
     def __init__(self, scene: Scene, window: Window) -> None:
         self._scene, self._window, self.reading = scene, window, scene.reading
+        self.unplaced = scene.unplaced
         self.size = window[2] - window[0], window[3] - window[1]
         self.georeference = scene.georeference and scene.georeference.moved(*window[:2])
 
@@ -214,6 +224,9 @@ class Cropped(Scene):
         patch = self._scene._colours(moved, step)
         return patch.pixels, patch.valid
 
+    def close(self) -> None:
+        self._scene.close()
+
 
 def check_readable(name: object, size: Size, kind: str, count: int, bands: Bands | None) -> None:
     """Refuse from the header alone what cannot be searched."""
@@ -230,5 +243,5 @@ def check_readable(name: object, size: Size, kind: str, count: int, bands: Bands
         raise unreadable(name, f"choose one or three bands from 1 to {count}, not {chosen}.")
 
 
-def unreadable(name: object, cause: str) -> HyrsError:
-    return HyrsError(f"Cannot read {name}: {cause}")
+def unreadable(name: object, cause: str) -> Unreadable:
+    return Unreadable(f"Cannot read {name}: {cause}")
