@@ -22,13 +22,14 @@ from hyrs.analysis.run import Run
 from hyrs.config import FULL, VARIANTS
 from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import run_on
-from hyrs.model.backbone import Backbone
 from hyrs.model.head import Head
-from hyrs.training import examples
-from hyrs.training.features import cache_views, render_in_rounds
-from hyrs.training.pseudo import add_found_objects
+from hyrs.model.proposals.dense import DenseProposer
+from hyrs.training.head import examples
+from hyrs.training.head.objective import fit_head
+from hyrs.training.proposer.self_training import add_found_objects
 from hyrs.training.recipes import FAST
-from hyrs.training.task import base_sampler, fit_head
+from hyrs.training.views.cached import cache_views, render_in_rounds
+from hyrs.training.views.sampling import first_task_sampler
 
 # Each is a variant, and what differs from the recipe in its head and in its objective.
 TRIALS: dict[str, tuple[str, dict[str, float], dict[str, float]]] = {
@@ -60,21 +61,26 @@ def radius_auroc(run: Run) -> float:
 
 def main(data: Path, model: str = "nwpu-8", steps: int = 500, seeds: int = 3) -> None:
     network = hyrs.load(model).network
-    config, full = network.config, network.head(FULL)
-    assert isinstance(network.backbone, Backbone) and network.proposer
+    config, proposer = network.config, network.proposer
+    channels = network.backbone.channels, network.backbone.component_channels
+    assert isinstance(proposer, DenseProposer)
     rendered = render_in_rounds(read_split(data, "train").samples, config.classes, FAST.views, 0)
-    views = add_found_objects(network.proposer, cache_views(network.backbone, rendered))
-    draw = examples.from_proposer(network, views, base_sampler(views, len(config.classes)), FAST)
+    views = add_found_objects(
+        lambda view: proposer.objects(view.features(network.device).cells),
+        cache_views(network, rendered),
+    )
+    sampler = first_task_sampler(views, len(config.classes))
+    draw = examples.from_cached_views(network, views, sampler, FAST.extra_boxes)
 
     plan = [(title, seed) for seed in range(seeds) for title in TRIALS] + [(t, 0) for t in TUNINGS]
     for number, (title, seed) in enumerate(plan):
         variant, sizes, weights = (TRIALS | TUNINGS)[title]
         torch.manual_seed(seed)
         sized = replace(config, head=replace(config.head, **sizes))  # type: ignore[arg-type]
-        head = Head(full.reduce.in_features, sized, VARIANTS[variant]).to(network.device)  # type: ignore[arg-type]
+        head = Head(*channels, sized, VARIANTS[variant]).to(network.device)
         schedule, objective = (
-            replace(FAST.base.head, steps=steps),
-            replace(FAST.objective, **weights),
+            replace(FAST.first.head, steps=steps),
+            replace(FAST.losses, **weights),
         )
         fit_head(head, draw, schedule, objective, seed)
         network.heads[str(number)] = head
@@ -82,7 +88,7 @@ def main(data: Path, model: str = "nwpu-8", steps: int = 500, seeds: int = 3) ->
 
     network.config = replace(config, variants=tuple(map(str, range(len(plan)))))
     (runs,) = run_on([network], read_split(data, "val").samples)
-    cuts = hyrs.Thresholds(FAST.objective.tau_rho).ranked()  # Short training leaves no margin.
+    cuts = hyrs.Thresholds(FAST.losses.tau_rho).ranked()  # Short training leaves no margin.
     table = pd.DataFrame([measure(run, cuts) for run in runs.values()])[SHOWN]
     table["Radius AUROC"] = 100 * np.array(list(map(radius_auroc, runs.values())))
     by_title = table.groupby(np.array([title for title, _ in plan]), sort=False)

@@ -17,12 +17,11 @@ from hyrs.analysis.separation import neighbourhoods
 from hyrs.config import BEFORE
 from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import run_on
-from hyrs.model.backbone import Backbone
-from hyrs.training.bank import Bank
-from hyrs.training.features import cache_views, render_in_rounds
-from hyrs.training.readout import rehearse, train_readout
+from hyrs.training.incremental.bank import Bank
+from hyrs.training.incremental.exemplars import task_samples
+from hyrs.training.incremental.readout import rehearse, train_readout
 from hyrs.training.recipes import FAST
-from hyrs.training.replay import task_samples
+from hyrs.training.views.cached import cache_views, render_in_rounds
 
 WEIGHTS = (0, 1, 10)
 
@@ -30,9 +29,8 @@ WEIGHTS = (0, 1, 10)
 def main(data: Path, seeds: int = 3) -> None:
     parent, network = hyrs.load("nwpu-8"), hyrs.load("nwpu-10").network
     config = network.config
-    assert isinstance(network.backbone, Backbone)
     samples = task_samples(read_split(data, "train").samples, parent.classes, config.new_classes, 0)
-    views = cache_views(network.backbone, render_in_rounds(samples, config.classes, FAST.views, 0))
+    views = cache_views(network, render_in_rounds(samples, config.classes, FAST.views, 0))
     taught, bank = (
         list(map(config.classes.index, config.new_classes)),
         Bank.load(parent.folder, network.device),
@@ -43,7 +41,7 @@ def main(data: Path, seeds: int = 3) -> None:
     plan = [(weight, seed) for weight in WEIGHTS for seed in range(seeds)]
     for number, (weight, seed) in enumerate(plan):
         network.heads[str(number)] = head = copy.deepcopy(network.head(BEFORE))
-        objective = replace(FAST.objective, lambda_hml=weight)
+        objective = replace(FAST.losses, lambda_hml=weight)
         train_readout(head, rehearsal, FAST.increment.head, objective, seed)
 
     network.config = replace(config, variants=tuple(map(str, range(len(plan)))))

@@ -17,6 +17,7 @@ from PIL import Image
 
 import hyrs
 from hyrs.analysis.metrics import measure
+from hyrs.config.proposals import RandomConfig
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.layouts import read_split
 from hyrs.data.labels.protocol import Protocol
@@ -24,7 +25,7 @@ from hyrs.evaluation import run_on
 from hyrs.training.loop import Schedule
 from hyrs.training.protocol import Options, train_protocol
 from hyrs.training.recipes import PAPER, Schedules
-from hyrs.training.views import ViewSpec
+from hyrs.training.views.render import ViewSpec
 
 SIDE = 128
 CLASSES = ("airplane", "storage tank", "baseball diamond")
@@ -43,8 +44,8 @@ def crop_around(sample: Sample, name: str, folder: Path) -> Sample:
 
 def main(data: Path, steps: int = 200) -> None:
     train = read_split(data, "train").samples
-    schedules = Schedules(None, Schedule(steps, 1e-4, 1e-4, batch=1, warmup=10))
-    recipe = replace(PAPER, views=(ViewSpec(),), random_boxes=128, base=schedules)
+    schedules = Schedules(Schedule(steps, 1e-4, 1e-4, batch=1, warmup=10))
+    recipe = replace(PAPER, views=(ViewSpec(),), proposals=RandomConfig(count=128), first=schedules)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         firsts = {name: next(s for s in train if name in s.labels.names) for name in CLASSES}

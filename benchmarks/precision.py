@@ -21,8 +21,8 @@ def main(data: Path) -> None:
     samples = read_split(data, "val").samples
     metrics = {
         (name, title): measure(runs["full"], hyrs.Thresholds().ranked())
-        for title, tuned in (("default", True), ("float32", False))
-        for name, runs in zip(MODELS, run_on(networks, samples, tuned=tuned), strict=True)
+        for title, low in (("default", True), ("float32", False))
+        for name, runs in zip(MODELS, run_on(networks, samples, low_precision=low), strict=True)
     }
     table = pd.DataFrame(metrics).T[["mAP", "U-Recall@20", "U-Recall@100", "Unknown AP"]]
     print(table.sort_index().round(1).to_string())

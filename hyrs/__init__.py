@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hyrs.analysis.decide import Thresholds
 from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL
+from hyrs.rules import Thresholds
 
 if TYPE_CHECKING:
     from hyrs.detector import Detector

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -11,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from hyrs import cache
-from hyrs.analysis.decide import Thresholds, decide, pruned
+from hyrs.analysis.decide import decide, pruned
+from hyrs.analysis.detections import detection_table
 from hyrs.analysis.run import Runs, merge
 from hyrs.analysis.storage import load_runs, save_runs
-from hyrs.analysis.table import detection_table
-from hyrs.config import FULL, WEIGHTS
+from hyrs.config import FULL, identity
 from hyrs.data.imagery.files import open_scene
 from hyrs.data.imagery.scene import ArrayScene, Bands, Scene
 from hyrs.errors import HyrsError
@@ -23,9 +22,10 @@ from hyrs.model.device import device_summary, pick_device
 from hyrs.model.network import load_network
 from hyrs.model.predict import no_runs
 from hyrs.model.scan import Region, plan, scan
-from hyrs.paths import cache_dir, file_digest, model_dir
+from hyrs.paths import cache_dir, model_dir
+from hyrs.rules import Thresholds
 
-Progress = Callable[[int, int], object]  # Gets the blocks that are done, and how many there are.
+OnBlocks = Callable[[int, int], object]  # Gets the blocks that are done, and how many there are.
 
 
 class Detector:
@@ -33,6 +33,7 @@ class Detector:
         self.folder = model_dir(model)
         self.network = load_network(self.folder, pick_device(device))
         self.device = device_summary(device)
+        self.identity = f"{identity(self.folder)}-{cache.GENERATION}"  # Of all that decides a run.
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -58,12 +59,12 @@ class Detector:
         self,
         scene: Scene,
         scales: Sequence[float] = (),
-        only_for: Thresholds | None = None,
+        pruned_at: Thresholds | None = None,
         cached: bool = True,
-        progress: Progress = lambda done, total: None,
+        progress: OnBlocks = lambda done, total: None,
         elsewhere: Callable[[list[Region]], Iterable[Runs]] | None = None,
     ) -> Runs:
-        """Every variant's run, or with `only_for` just what decides the detections at those.
+        """Every variant's run, or with `pruned_at` just what decides the detections at those.
 
         Each region is cached under the scene's content and the model, so a second call resumes.
         `elsewhere` gives the result of `scan` for each region, in place of this process.
@@ -71,21 +72,21 @@ class Detector:
         image, regions = plan(scene, self.network.config, scales)
         total, done = sum(len(region.blocks) for region in regions), count(1)
         here = (
-            self.scan(scene, region, only_for, cached, lambda: progress(next(done), total))
+            self.scan(scene, region, pruned_at, cached, lambda: progress(next(done), total))
             for region in regions
         )
-        nothing = no_runs(self.network, self._variants(only_for), image)
+        nothing = no_runs(self.network, self._variants(pruned_at), image)
         return merge([nothing, *(elsewhere(regions) if elsewhere else here)], image)
 
     def scan(
         self,
         scene: Scene,
         region: Region,
-        only_for: Thresholds | None,
+        pruned_at: Thresholds | None,
         cached: bool = True,
         on_block: Callable[[], object] = lambda: None,
     ) -> Runs:
-        variants = self._variants(only_for)
+        variants = self._variants(pruned_at)
         path = self._cache_path(scene, region, variants) if cached else None
         if runs := path and _cached(path):
             for _ in region.blocks:
@@ -97,25 +98,16 @@ class Detector:
             if path:
                 save_runs(runs, path)
                 cache.account_for(path)
-        return {FULL: pruned(runs[FULL], only_for)} if only_for else runs
+        return {FULL: pruned(runs[FULL], pruned_at)} if pruned_at else runs
 
-    def _variants(self, only_for: Thresholds | None) -> tuple[str, ...]:
-        return (FULL,) if only_for else self.network.config.variants
+    def _variants(self, pruned_at: Thresholds | None) -> tuple[str, ...]:
+        return (FULL,) if pruned_at else self.network.config.variants
 
     def _cache_path(self, scene: Scene, region: Region, variants: Sequence[str]) -> Path:
         facts = self.identity, scene.fingerprint, scene.reading, region, tuple(variants)
         return (
             cache_dir("runs") / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.parquet"
         )
-
-    @cached_property
-    def identity(self) -> str:
-        """Changes with the weights, and with the code that runs them."""
-        package = Path(__file__).parent
-        code = sorted(
-            p for part in ("data", "geometry", "model") for p in package.glob(f"{part}/**/*.py")
-        )
-        return file_digest([self.folder / WEIGHTS, *code], self.network.config.to_json())
 
 
 def _cached(path: Path) -> Runs | None:

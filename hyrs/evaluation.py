@@ -9,25 +9,25 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from hyrs.analysis.decide import Thresholds
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.run import Runs, identified, join, merge
 from hyrs.analysis.storage import save_runs
 from hyrs.data.labels.dataset import Sample
-from hyrs.model.backbone import Memo
+from hyrs.model.backbones import Memo
 from hyrs.model.network import Network, load_network
 from hyrs.model.predict import no_runs
 from hyrs.model.scan import plan, scan
 from hyrs.paths import METRICS, VAL_RUN, atomic
+from hyrs.rules import Thresholds
 
 
 def run_on(
     networks: Sequence[Network],
     samples: Sequence[Sample],
     scales: Sequence[float] = (),
-    tuned: bool = True,
+    low_precision: bool = True,
 ) -> list[Runs]:
-    """Each network's runs. On images of one block, all share a single pass of DINOv2."""
+    """Each network's runs. On images of one block, those of one trunk share its pass."""
     parts: list[list[Runs]] = [[] for _ in networks]
     for sample in tqdm(samples, "Detecting", unit="image"):
         scene, memos = sample.open(), defaultdict[float, Memo](dict)
@@ -35,7 +35,14 @@ def run_on(
             config = network.config
             image, regions = plan(scene, config, scales)
             found = [
-                scan(network, scene, region, config.variants, memo=memos[region.scale], tuned=tuned)
+                scan(
+                    network,
+                    scene,
+                    region,
+                    config.variants,
+                    memo=memos[region.scale],
+                    low_precision=low_precision,
+                )
                 for region in regions
             ]
             runs = merge([no_runs(network, config.variants, image), *found], image)
@@ -54,6 +61,7 @@ def record_results(
         results = {
             "protocol": config.training["protocol"],
             "task": config.training["task"],
+            "seed": config.training.get("seed"),
             "recipe": config.recipe,
             "classes": config.classes,
             "images": len(samples),

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ VAL_RUN = "val.parquet"
 SCENE_RUN = "scene.parquet"
 METRICS = "metrics.json"
 SPLIT = "split.json"
+PARTS = ("", "task-*/", "seed-*/", "seed-*/task-*/")  # Where a training's folder holds models.
 
 
 def cache_dir(name: str) -> Path:
@@ -39,25 +41,31 @@ def model_files(name: str) -> dict[str, Path]:
     """A file of each model that has it, by the model's name: shipped ones, then the user's."""
     found: dict[str, Path] = {}
     for parent in (ASSETS, home_dir() / "models"):
-        for path in sorted([*parent.glob(f"*/{name}"), *parent.glob(f"*/task-*/{name}")]):
+        for path in sorted(path for part in PARTS for path in parent.glob(f"*/{part}{name}")):
             found.setdefault(path.parent.relative_to(parent).as_posix(), path)
     return found
 
 
 def model_dir(model: str | Path) -> Path:
-    """Resolve a model's name or folder. A protocol's folder means its last task."""
+    """Resolve a model's name or folder. A training's folder means its first seed's last task."""
     cards = model_files(MODEL_CARD)
     if isinstance(model, str) and model in cards:
         return cards[model].parent
-    folder = Path(model).expanduser()
-    tasks = sorted(folder.glob(f"task-*/{MODEL_CARD}"), key=lambda p: (len(str(p)), p))
-    if (folder / MODEL_CARD).is_file():
-        return folder
-    if tasks:
-        return tasks[-1].parent
+    if found := models_in(Path(model).expanduser()):
+        return min(found, key=lambda folder: _numbered(folder, Path(model).expanduser()))
     raise HyrsError(
         f"No model at {model}. Give one of {', '.join(cards)}, or a folder written by `hyrs train`."
     )
+
+
+def models_in(folder: Path) -> list[Path]:
+    """The folder itself if it holds a model, and those of its seeds and tasks."""
+    return [card.parent for part in PARTS for card in folder.glob(part + MODEL_CARD)]
+
+
+def _numbered(model: Path, root: Path) -> list[int]:
+    parts = re.findall(r"(seed|task)-(\d+)", str(model.relative_to(root)))
+    return [int(number) if kind == "seed" else -int(number) for kind, number in parts]
 
 
 def file_digest(paths: Iterable[Path], settings: object = None) -> str:

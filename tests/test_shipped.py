@@ -1,4 +1,5 @@
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -7,14 +8,15 @@ import hyrs
 from hyrs.analysis.decide import Thresholds, decide
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.storage import load_runs
-from hyrs.config import read_config
+from hyrs.config import WEIGHTS, read_config
 from hyrs.data.imagery.synthetic import synthetic_scene
 from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import defined, run_on
 from hyrs.geometry.overlap import iou
-from hyrs.paths import ASSETS, METRICS, SCENE_RUN, VAL_RUN
+from hyrs.paths import ASSETS, METRICS, SCENE_RUN, VAL_RUN, file_digest
 
-each_model = pytest.mark.parametrize("model", ["nwpu-8", "nwpu-10"])
+MODELS = "nwpu-8", "nwpu-10"
+each_model = pytest.mark.parametrize("model", MODELS)
 
 
 def assert_same_detections(stored, image, live, live_image):
@@ -28,13 +30,26 @@ def assert_same_detections(stored, image, live, live_image):
     return len(rows)
 
 
+@pytest.fixture
+def live_runs(real_data):
+    return detect_on_val(real_data)
+
+
+@cache
+def detect_on_val(data):
+    """Both models share one pass of the backbone."""
+    runs = run_on([hyrs.load(name).network for name in MODELS], read_split(data, "val").samples)
+    return dict(zip(MODELS, runs, strict=True))
+
+
 @each_model
-def test_the_val_run_is_the_live_models(real_data, model):
+def test_the_val_run_is_the_live_models(live_runs, model):
     stored = load_runs(ASSETS / model / VAL_RUN)
-    (live,) = run_on([hyrs.load(model).network], read_split(real_data, "val").samples[::22])
-    for variant, run in live.items():
-        assert run.images == stored[variant].images[::22]
-        assert sum(assert_same_detections(stored[variant], 22 * n, run, n) for n in range(6)) > 10
+    for variant, run in live_runs[model].items():
+        assert run.images == stored[variant].images
+        assert (
+            sum(assert_same_detections(stored[variant], n, run, n) for n in range(0, 130, 22)) > 10
+        )
 
 
 @each_model
@@ -58,16 +73,18 @@ def test_the_recorded_metrics_are_the_runs(model):
         ("nwpu-10", {"Previously known mAP": 94, "Currently known mAP": 92, "mAP": 94}),
     ],
 )
-def test_accuracy_on_val(model, floors):
-    metrics = measure(load_runs(ASSETS / model / VAL_RUN)["full"], Thresholds().ranked())
+def test_accuracy_on_val(live_runs, model, floors):
+    metrics = measure(live_runs[model]["full"], Thresholds().ranked())
     assert {
         name: metrics[name] for name, floor in floors.items() if not metrics[name] >= floor
     } == {}
+    recorded = json.loads((ASSETS / model / METRICS).read_text())["metrics"]["full"]
+    assert metrics["mAP"] == pytest.approx(recorded["mAP"], abs=1)
 
 
 def test_nwpu_10_is_an_increment_of_nwpu_8_and_still_flags_unknowns():
     parent, child = (read_config(ASSETS / name) for name in ("nwpu-8", "nwpu-10"))
-    assert child.training["parent"] == parent.training["fingerprint"]
+    assert child.training["parent"] == file_digest([ASSETS / "nwpu-8" / WEIGHTS])
     assert child.classes == (*parent.classes, "tennis court", "vehicle")
     assert decide(load_runs(ASSETS / "nwpu-10" / VAL_RUN)["full"], Thresholds()).unknown.sum() > 50
 

@@ -8,14 +8,14 @@ import typer
 
 from hyrs.analysis.run import identified
 from hyrs.analysis.storage import save_runs
+from hyrs.config.backbones import DINOV2_SMALL
 from hyrs.data.imagery.synthetic import NAME, synthetic_scene
-from hyrs.data.imagery.tiling import STRIDE, WINDOW
 from hyrs.data.labels.layouts import read_split
 from hyrs.detector import Detector
 from hyrs.evaluation import record_results
-from hyrs.model import int8
+from hyrs.model.backbones import int8
+from hyrs.model.backbones.trunks import build_trunk
 from hyrs.model.device import pick_device
-from hyrs.model.dinov2 import Dinov2
 from hyrs.model.network import save_tensors
 from hyrs.paths import ASSETS, MODEL_CARD, SCENE_RUN
 
@@ -40,8 +40,10 @@ def scene() -> None:
 def ranges(data: Path) -> None:
     """The ranges of DINOv2's activations, on the synthetic scene and every tenth train image."""
     scenes = [synthetic_scene(), *(s.open() for s in read_split(data, "train").samples[::10])]
-    windows = np.stack([scene.pixels[: WINDOW * STRIDE, : WINDOW * STRIDE] for scene in scenes])
-    save_tensors(int8.measure_ranges(Dinov2(), torch.from_numpy(windows)), int8.RANGES)
+    side = DINOV2_SMALL.window * DINOV2_SMALL.stride
+    windows = np.stack([scene.pixels[:side, :side] for scene in scenes])
+    measured = int8.measure_ranges(build_trunk(DINOV2_SMALL), torch.from_numpy(windows))
+    save_tensors(measured, int8.RANGES[DINOV2_SMALL.repository])
 
 
 app()

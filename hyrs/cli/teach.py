@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hyrs.cli.options import Bands, Device, Model, Scale, given_scales, read_data, tell
+from hyrs.cli.train import Seed
 from hyrs.paths import DEFAULT_MODEL, model_dir
 from hyrs.progress import Progress
 
@@ -28,7 +29,7 @@ def teach(
     effort: Annotated[
         float, typer.Option(min=0.01, max=100, help="Multiplies the time, for many labels.")
     ] = 1,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Seed = 0,
     device: Device = "auto",
     scale: Scale = None,
     bands: Bands = None,

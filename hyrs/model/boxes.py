@@ -43,21 +43,3 @@ def nms(boxes_xyxy: Tensor, scores: Tensor, above: float) -> Tensor:
 def inside_any(points_xy: Tensor, boxes_xyxy: Tensor) -> Tensor:
     offsets = (points_xy[:, None] - centres(boxes_xyxy)).abs()
     return (offsets < sides(boxes_xyxy) / 2).all(dim=2).any(dim=1)
-
-
-def paired_iou(first: Tensor, second: Tensor) -> Tensor:
-    overlap = torch.minimum(first[:, 2:], second[:, 2:]) - torch.maximum(
-        first[:, :2], second[:, :2]
-    )
-    common = overlap.clamp_min(0).prod(dim=1)
-    return common / (sides(first).prod(dim=1) + sides(second).prod(dim=1) - common)
-
-
-def random_boxes(
-    count: int, size: tuple[int, int], generator: torch.Generator | None = None
-) -> Tensor:
-    """Boxes anywhere in an image of this width and height, 16 to 400 px, up to 3:1 either way."""
-    draw = torch.rand(count, 4, generator=generator)
-    scale, stretch = 16 * 25 ** draw[:, 2], 3 ** (draw[:, 3] - 0.5)
-    extent = torch.stack([scale * stretch, scale / stretch], dim=1)
-    return around(draw[:, :2] * torch.tensor(size), extent)

@@ -9,17 +9,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hyrs.analysis.run import LOOK, NO_MATCH, ROW_FIELDS, Run, RunImage, Runs
+from hyrs.config.model import ModelConfig, OutputConfig
 from hyrs.data.imagery.scene import Patch
+from hyrs.data.imagery.tiling import Block
+from hyrs.model.backbones import Memo
 from hyrs.model.boxes import clipped, sides
 from hyrs.model.device import autocast
-from hyrs.model.dynamic import FeatureMaps
 from hyrs.model.head import Head, HeadOutput
 from hyrs.model.network import Network
-from hyrs.model.proposer import Proposals
+from hyrs.model.proposals import Proposals
 from hyrs.model.repeats import repeats
-
-HEAD_SHARE = 0.3  # In the means of the proposer's and the head's outputs.
-MIN_SIDE = 6  # Pixels of a proposal that must lie inside the image, each way.
 
 
 @torch.no_grad()
@@ -27,35 +26,37 @@ def predict(
     network: Network,
     patch: Patch,
     variants: Sequence[str],
-    maps: FeatureMaps | None = None,
-    tuned: bool = True,
-    core: Sequence[int] | None = None,
+    low_precision: bool = True,
+    block: Block | None = None,
+    memo: Memo | None = None,
 ) -> Runs:
-    """Pass `maps` to reuse features, and `core` to keep only what the cells in that box propose.
+    """If the patch is a `block` of a scene, only what the points in its core propose is kept.
 
-    With `tuned` off, everything runs in float32 PyTorch.
+    With `low_precision` off, everything runs in float32 PyTorch.
     """
-    height, width = patch.pixels.shape[:2]
-    image = RunImage("", width, height)
-    with autocast(network.device, tuned):
-        maps = maps or network.feature_maps(patch.pixels, tuned)
-        proposals = network.propose(maps, (width, height))
-        proposals = proposals.where(_worth_a_look(proposals.boxes_xyxy.cpu(), patch))
-        appearance = network.appearance(maps, proposals.boxes_xyxy)
+    (height, width), config = patch.pixels.shape[:2], network.config
+    image, block = (
+        RunImage("", width, height),
+        block or Block.whole((width, height), config.backbone),
+    )
+    with autocast(network.device, low_precision):
+        features = network.backbone(patch.pixels, low_precision, block, memo)
+        proposals = network.proposer.propose(features)
+        proposals = proposals.where(_worth_a_look(proposals.boxes_xyxy.cpu(), patch, config.output))
+        appearance = network.appearance(features, proposals.boxes_xyxy)
         look = F.normalize(appearance[:, :LOOK], dim=1).cpu().numpy()
-        twins = np.zeros(len(look), np.float32)
-        if (prior := proposals.objectness) is not None:
-            twins = repeats(proposals.boxes_xyxy.cpu().numpy(), look, prior.cpu().numpy())
+        everywhere, prior = proposals.boxes_xyxy.cpu().numpy(), proposals.objectness.cpu().numpy()
+        twins = repeats(everywhere, look, prior, config.proposals.twin_reach, config.output)
         # The last cell's points may lie beyond the image.
         x, y = proposals.origins_xy.minimum(proposals.origins_xy.new_tensor([width, height]) - 1).T
-        x1, y1, x2, y2 = core or (0, 0, width, height)
+        x1, y1, x2, y2 = np.subtract(block.core, block.extent[:2] * 2).tolist()
         own = (x1 <= x) & (x < x2) & (y1 <= y) & (y < y2)
         proposals, appearance, rows = proposals.where(own), appearance[own], own.cpu().numpy()
-        boxes = proposals.boxes_xyxy
+        maps, boxes = features.maps, proposals.boxes_xyxy
         outputs = {name: network.head(name)(maps, boxes, appearance)[-1] for name in variants}
     runs, count = no_runs(network, variants, image), len(proposals.boxes_xyxy)
     for name, output in outputs.items():
-        columns = _columns(network.head(name), proposals, output, image)
+        columns = _columns(config, network.head(name), proposals, output, image)
         runs[name] = replace(
             runs[name],
             image=np.zeros(count, np.int32),
@@ -76,29 +77,33 @@ def no_runs(network: Network, variants: Sequence[str], image: RunImage) -> Runs:
         widths = {"boxes_xyxy": 4, "class_scores": len(config.classes), "appearance": LOOK}
         widths |= {"embedding": head.config.embedding, "matches": 3}
         types = {"image": np.int32, "matches": np.int32, "appearance": np.int8}
-        columns = [
-            np.zeros((0, widths[n]) if n in widths else 0, types.get(n, np.float32))
+        columns = {
+            n: np.zeros((0, widths[n]) if n in widths else 0, types.get(n, np.float32))
             for n in ROW_FIELDS
-        ]
-        shared = config.classes, config.new_classes, head.config.curvature, head.variant.hul
-        runs[name] = Run(*shared, (image,), *columns)
+        }
+        runs[name] = Run(
+            classes=config.classes,
+            new_classes=config.new_classes,
+            curvature=head.config.curvature,
+            uses_radius=head.variant.hul,
+            images=(image,),
+            rules=config.rules,
+            **columns,
+        )
     return runs
 
 
 def _columns(
-    head: Head, proposals: Proposals, output: HeadOutput, image: RunImage
+    config: ModelConfig, head: Head, proposals: Proposals, output: HeadOutput, image: RunImage
 ) -> dict[str, Tensor]:
-    """Where there is a proposer, its boxes and scores are averaged with the head's."""
-    boxes = output.boxes_xyxy
-    class_scores = probabilities = output.class_logits.sigmoid()
-    objectness = output.objectness_logit.sigmoid()
-    if proposals.class_scores is not None and proposals.objectness is not None:
-        class_scores = proposals.class_scores ** (1 - HEAD_SHARE) * probabilities**HEAD_SHARE
-        objectness = proposals.objectness ** (1 - HEAD_SHARE) * objectness**HEAD_SHARE
-        boxes = proposals.boxes_xyxy.lerp(boxes, HEAD_SHARE)
+    """The source's boxes and scores are averaged with the head's."""
+    share, probabilities = config.proposals.head_share, output.class_logits.sigmoid()
+    class_scores = proposals.class_scores ** (1 - share) * probabilities**share
+    objectness = proposals.objectness ** (1 - share) * output.objectness_logit.sigmoid() ** share
+    boxes = proposals.boxes_xyxy.lerp(output.boxes_xyxy, share)
     boxes = clipped(boxes, (image.width, image.height))
     columns = {
-        "class_scores": class_scores * (class_scores > 0.002),
+        "class_scores": class_scores * (class_scores > config.output.min_class_score),
         "objectness": objectness,
         "radius": output.radius,
         "confidence": probabilities.amax(dim=1),
@@ -110,15 +115,15 @@ def _columns(
     return {"boxes_xyxy": boxes} | {name: values.half().float() for name, values in columns.items()}
 
 
-def _worth_a_look(boxes_xyxy: Tensor, patch: Patch) -> Tensor:
+def _worth_a_look(boxes_xyxy: Tensor, patch: Patch, config: OutputConfig) -> Tensor:
     """Not a sliver at the image's edge, not mostly empty pixels, and not one flat colour."""
     boxes = clipped(boxes_xyxy, (patch.pixels.shape[1], patch.pixels.shape[0]))
-    keep = (sides(boxes) >= MIN_SIDE).all(dim=1).tolist()
+    keep = (sides(boxes) >= config.min_side).all(dim=1).tolist()
     for index, (x1, y1, x2, y2) in enumerate(boxes.round().int().tolist()):
         inside = np.s_[y1:y2, x1:x2]
         keep[index] = (
             keep[index]
-            and (patch.valid is None or patch.valid[inside].mean() > 0.6)
+            and (patch.valid is None or patch.valid[inside].mean() > config.min_valid)
             and bool(np.ptp(patch.pixels[inside][::2, ::2, 1]))
         )
     return torch.tensor(keep, dtype=torch.bool)

@@ -1,25 +1,24 @@
-"""Run a network over blocks of a scene, computing each attention window once."""
+"""Run a network over blocks of a scene, computing each of the backbone's windows once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-import torch
 
 from hyrs import heap
 from hyrs.analysis.run import RunImage, Runs, merge
 from hyrs.config import ModelConfig
 from hyrs.data.imagery.scales import choose_scales, scaled_size
 from hyrs.data.imagery.scene import Patch, Scene, Window
-from hyrs.data.imagery.tiling import BLOCK, Block, regions
-from hyrs.model.backbone import Memo
-from hyrs.model.device import autocast
+from hyrs.data.imagery.tiling import Block, regions
+from hyrs.errors import HyrsError
+from hyrs.model.backbones import Memo
+from hyrs.model.device import exclusive, is_out_of_memory
 from hyrs.model.network import Network
 from hyrs.model.predict import no_runs, predict
-
-PYRAMID_BLOCK = 2  # ResNet's maps are much larger than DINOv2's.
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,10 @@ def plan(
     scene: Scene, config: ModelConfig, scales: Sequence[float] = ()
 ) -> tuple[RunImage, list[Region]]:
     """How a model will search a scene. Blocks where a sparse file stores nothing are left out."""
-    chosen, found = choose_scales(scene, config.resolution, scales), []
-    block = BLOCK if config.recipe == "fast" else PYRAMID_BLOCK
+    chosen, found = choose_scales(scene, config, scales), []
     for scale in chosen:
         pitch = _pitch(scene, scale)
-        for blocks in regions(scaled_size(scene, scale), block):
+        for blocks in regions(scaled_size(scene, scale), config.backbone):
             if stored := [b for b in blocks if not scene.is_blank(_around(pitch * b.core))]:
                 found.append(Region(scale, tuple(stored)))
     image = RunImage("", *scene.size, None, (), scene.georeference, chosen, scene.fingerprint)
@@ -52,7 +50,7 @@ def scan(
     variants: Sequence[str],
     on_block: Callable[[], object] = lambda: None,
     memo: Memo | None = None,
-    tuned: bool = True,
+    low_precision: bool = True,
 ) -> Runs:
     """The region's proposals, in the scene's own pixels. Networks may share a `memo`."""
     image, pitch = RunImage("", *scene.size), _pitch(scene, region.scale)
@@ -62,11 +60,8 @@ def scan(
         if trimmed:
             block, patch = trimmed
             corner = block.extent[:2]
-            core = np.subtract(block.core, corner * 2).tolist()
-            with torch.no_grad(), autocast(network.device, tuned):
-                maps = network.feature_maps(patch.pixels, tuned, block, memo)
-            runs = predict(network, patch, variants, maps, tuned, core)
-            del maps  # Before the next block's are made.
+            with _turn_on(network):
+                runs = predict(network, patch, variants, low_precision, block, memo)
             parts.append(
                 {
                     name: replace(
@@ -80,6 +75,20 @@ def scan(
         heap.release_freed_memory(at_once=len(region.blocks) > 1)
         on_block()
     return merge(parts, image)
+
+
+@contextmanager
+def _turn_on(network: Network) -> Iterator[None]:
+    try:
+        with exclusive(network.device):
+            yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise HyrsError(
+            f"The {network.device.type} device is out of memory. Close other programs that use "
+            "it, or choose the device cpu."
+        ) from error
 
 
 def _read_ahead(scene: Scene, region: Region) -> Iterator[tuple[Block, Patch] | None]:
@@ -135,6 +144,6 @@ def _without_blank_margins(block: Block, patch: Patch) -> tuple[Block, Patch] | 
 
 def _forget(memo: Memo, remaining: Sequence[Block]) -> None:
     extents = [block.extent for block in remaining]
-    for x, y in list(memo):
+    for x, y, trunk in list(memo):
         if not any(x1 <= x < x2 and y1 <= y < y2 for x1, y1, x2, y2 in extents):
-            del memo[x, y]
+            del memo[x, y, trunk]

@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save
 from torch import Tensor, nn
 from tqdm import trange
 
+from hyrs.config.schema import Count, Positive, Size, Weight
+from hyrs.errors import HyrsError
 from hyrs.model.device import autocast
 from hyrs.paths import atomic
 from hyrs.training import ranks
@@ -23,11 +25,11 @@ CHECKPOINT_SECONDS = 30
 
 @dataclass(frozen=True)
 class Schedule:
-    steps: int
-    learning_rate: float
-    weight_decay: float
-    batch: int
-    warmup: int = 100
+    steps: Count
+    learning_rate: Positive
+    weight_decay: Weight
+    batch: Size
+    warmup: Size = 100
     cosine: bool = True
 
     def rate(self, step: int) -> float:
@@ -62,7 +64,8 @@ def fit(
             loss = batch_loss(rng)
         optimiser.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(parameters, 5, error_if_nonfinite=True)
+        if not nn.utils.clip_grad_norm_(parameters, 5).isfinite():
+            raise HyrsError(f"Training diverged at step {step}. Lower the learning rate.")
         optimiser.param_groups[0]["lr"] = schedule.rate(step)
         optimiser.step()
         steps.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
@@ -79,13 +82,14 @@ def _save(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer, step:
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
     tensors["loop/step"] = torch.tensor(step)
     with atomic(path) as scratch:
-        save_file({name: value.contiguous() for name, value in tensors.items()}, scratch)
+        scratch.write_bytes(save({name: value.contiguous() for name, value in tensors.items()}))
 
 
 def _restore(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> int:
     groups: dict[str, dict[str, Tensor]] = {}
     with suppress(FileNotFoundError, SafetensorError):  # Missing or damaged: start afresh.
-        for key, value in load_file(path).items():
+        # Read, not mapped: Windows cannot replace a file that the optimiser's tensors map.
+        for key, value in load(path.read_bytes()).items():
             group, name = key.split("/")
             groups.setdefault(group, {})[name] = value
     if not groups:

@@ -75,10 +75,10 @@ def classification_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return total / targets.sum().clamp_min(4)
 
 
-def regression_loss(boxes_xyxy: Tensor, truth_xyxy: Tensor) -> Tensor:
+def regression_loss(boxes_xyxy: Tensor, truth_xyxy: Tensor, lambda_giou: float) -> Tensor:
     """The box loss of Eq. 24 for each pair: GIoU, plus L1 in units of the true box's sides."""
     error = (boxes_xyxy - truth_xyxy).abs() / sides(truth_xyxy).clamp_min(4).repeat(1, 2)
-    return error.mean(dim=1) + 2 * generalized_box_iou_loss(boxes_xyxy, truth_xyxy)
+    return error.mean(dim=1) + lambda_giou * generalized_box_iou_loss(boxes_xyxy, truth_xyxy)
 
 
 def quality_focal_loss(logits: Tensor, quality: Tensor) -> Tensor:

@@ -10,31 +10,32 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hyrs.analysis.decide import Thresholds, decide
-from hyrs.config import FULL, WEIGHTS
+from hyrs import cache
+from hyrs.analysis.decide import decide
+from hyrs.config import FULL, REPLAY, WEIGHTS
 from hyrs.data.imagery.scene import Patch
 from hyrs.data.labels.boxes import BACKGROUND, CROWD, UNKNOWN
 from hyrs.data.labels.dataset import Sample
 from hyrs.errors import HyrsError
 from hyrs.geometry.overlap import iou
-from hyrs.model.backbone import Backbone
 from hyrs.model.network import Network, load_network, save_network
 from hyrs.model.predict import predict
 from hyrs.paths import file_digest
 from hyrs.progress import Progress, Report
-from hyrs.training.bank import Bank
-from hyrs.training.excerpts import excerpts, pick_spots
-from hyrs.training.features import cache_views
-from hyrs.training.lesson import Lesson, learn
+from hyrs.rules import Thresholds
+from hyrs.training.incremental.bank import Bank
+from hyrs.training.incremental.lesson import learn
+from hyrs.training.incremental.plan import LessonPlan
 from hyrs.training.loop import Schedule
-from hyrs.training.recipes import FAST
-from hyrs.training.views import View
+from hyrs.training.views.cached import cache_views
+from hyrs.training.views.excerpts import excerpts, pick_spots
+from hyrs.training.views.render import View
 
 VIEWS = 130
-TOWER = Schedule(400, 3e-3, 0.05, batch=8, warmup=10)
+PROPOSER = Schedule(400, 3e-3, 0.05, batch=8, warmup=10)
 HEAD = Schedule(250, 2e-3, 0.05, batch=256, warmup=10)
 CHECKS = 3  # Views in which the parent is tried on each class that it already knows.
-MISSED = 0.25  # If it misses this share of that class's labels there, the class gets a new tower.
+MISSED = 0.25  # If it misses this share of that class's labels there, the class is taught again.
 
 
 def teach(
@@ -51,8 +52,8 @@ def teach(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise HyrsError(f"{out} already exists. Teaching writes a new model: choose another name.")
     network = load_network(parent, device)
-    if not isinstance(network.backbone, Backbone):
-        raise HyrsError("Teaching needs a model of the fast recipe, whose backbone is frozen.")
+    if not (parent / REPLAY).exists():
+        raise HyrsError(f"Teaching needs a model with a {REPLAY}, which the fast recipe writes.")
     bank, old = Bank.load(parent, device), network.config
     spelled = [*old.classes, BACKGROUND, UNKNOWN]
     samples = [replace(sample, labels=sample.labels.renamed(spelled)) for sample in samples]
@@ -69,29 +70,32 @@ def teach(
 
     def rendered() -> Iterator[View]:
         rng = np.random.default_rng(seed)
-        for done, view in enumerate(
-            excerpts(samples, spots, old.classes + new, old.resolution, rng)
-        ):
+        for done, view in enumerate(excerpts(samples, spots, old.classes + new, old, rng)):
             report(Progress("Looking at your images", 0.45 * done / len(spots)))
             yield view
 
-    views = cache_views(network.backbone, rendered())
-    tower, head = (replace(s, steps=max(2, round(s.steps * effort))) for s in (TOWER, HEAD))
-    lesson = Lesson(taught, tower, head, FAST.objective, complete, seed=seed)
-    network, bank = learn(
-        network, bank, views, lesson, lambda d: report(Progress("Learning", 0.45 + 0.55 * d))
-    )
+    proposer, head = (replace(s, steps=max(2, round(s.steps * effort))) for s in (PROPOSER, HEAD))
+    plan = LessonPlan(taught, proposer, head, complete, seed=seed)
+    with cache.lease():
+        views = cache_views(network, rendered())
+        network, bank = learn(
+            network, bank, views, plan, lambda d: report(Progress("Learning", 0.45 + 0.55 * d))
+        )
     training = {
         "protocol": "taught",
         "task": old.training["task"] + 1,
         "images": len(samples),
         "labels": dict(counts),
         "views": len(views),
-        "lesson": asdict(lesson),
+        "lesson": asdict(plan),
+        "settings": old.training.get("settings", {}),
         "parent": file_digest([parent / WEIGHTS]),
     }
     network.config = replace(network.config, training=training)
-    _publish(network, bank, out)
+    try:
+        _publish(network, bank, out)
+    except OSError as error:
+        raise HyrsError(f"Cannot write the model to {out}: {error.strerror}.") from error
     return network
 
 
@@ -99,7 +103,7 @@ def _often_misses(network: Network, samples: Sequence[Sample], name: str, seed: 
     config, found = network.config, list[bool]()
     spots = [s for s in pick_spots(samples, {name: 1}, CHECKS, seed) if s.label is not None]
     rng, class_id = np.random.default_rng(seed), config.classes.index(name)
-    for view in excerpts(samples, spots, config.classes, config.resolution, rng, augment=False):
+    for view in excerpts(samples, spots, config.classes, config, rng, augment=False):
         run = predict(network, Patch(view.pixels), [FULL])[FULL]
         boxes = run.boxes_xyxy[decide(run, Thresholds()).known & (run.top_class == class_id)]
         truth = view.boxes_xyxy[view.classes == class_id]

@@ -1,5 +1,3 @@
-import json
-import shutil
 import subprocess
 import sys
 import time
@@ -13,21 +11,25 @@ import torch.nn.functional as F
 
 import hyrs
 from hyrs.analysis.decide import Thresholds, decide
+from hyrs.config import HeadConfig
+from hyrs.config.backbones import DINOV2_SMALL
+from hyrs.config.proposals import RandomConfig
 from hyrs.data.imagery.scene import Patch
-from hyrs.model import device, int8
-from hyrs.model.backbone import APPEARANCE, SIMILARITY, neighbour_similarity
-from hyrs.model.boxes import random_boxes, sides
-from hyrs.model.dinov2 import Dinov2
-from hyrs.model.dynamic import sample_boxes
-from hyrs.model.encoder import Encoder
+from hyrs.model import device
+from hyrs.model.backbones import Features, int8
+from hyrs.model.backbones.encoder import Encoder
+from hyrs.model.backbones.frozen import neighbour_similarity
+from hyrs.model.backbones.trunks import build_trunk
+from hyrs.model.boxes import sides
+from hyrs.model.head.dynamic import sample_boxes
 from hyrs.model.predict import predict
-from hyrs.model.proposer import Dense
-from hyrs.paths import model_dir
+from hyrs.model.proposals.dense import Dense
+from hyrs.model.proposals.random_boxes import random_boxes
 from tests.helpers import tanks
 
 
-def known_boxes(network, tuned=True):
-    run = predict(network, Patch(tanks()), ["full"], tuned=tuned)["full"]
+def known_boxes(network, low_precision=True):
+    run = predict(network, Patch(tanks()), ["full"], low_precision=low_precision)["full"]
     boxes = run.boxes_xyxy[decide(run, Thresholds()).known]
     return boxes[np.lexsort((boxes[:, :2] // 90).T)]
 
@@ -38,7 +40,7 @@ def test_neighbour_similarity_equals_the_plain_loop(shape):
     padded = F.pad(features, (0, 0, 3, 3, 3, 3))
     shifted = [padded[y : y + shape[0], x : x + shape[1]] for y in range(7) for x in range(7)]
     expected = torch.stack([F.cosine_similarity(features, s, dim=-1) for s in shifted], dim=-1)
-    torch.testing.assert_close(neighbour_similarity(features), expected)
+    torch.testing.assert_close(neighbour_similarity(features, 3), expected)
 
 
 def test_boxes_are_sampled_in_place_from_the_level_that_fits():
@@ -47,13 +49,15 @@ def test_boxes_are_sampled_in_place_from_the_level_that_fits():
         return torch.stack([x, torch.full_like(x, stride)] * 2)[None]
 
     boxes = torch.tensor([[100.0, 100, 156, 156], [100, 100, 548, 548]])
-    samples = sample_boxes({stride: ramp(stride) for stride in (4, 8, 16, 32)}, boxes, 1)
+    samples = sample_boxes(
+        {stride: ramp(stride) for stride in (4, 8, 16, 32)}, boxes, 1, HeadConfig()
+    )
     assert samples[0, :7, 0].tolist() == pytest.approx([104, 112, 120, 128, 136, 144, 152])
     assert samples[:, 0, 1].tolist() == pytest.approx([4, 32])
 
 
 def test_every_random_box_has_area():
-    assert sides(random_boxes(5000, (800, 600))).min() > 9
+    assert sides(random_boxes(RandomConfig(count=5000), (800, 600))).min() > 9
 
 
 @pytest.mark.parametrize(("other", "expected"), [(36, [33]), (90, [30, 90])])
@@ -65,14 +69,14 @@ def test_towers_that_agree_give_one_box_and_others_give_both(
 
     proposer = detector.network.proposer
     monkeypatch.setattr(proposer, "agnostic", lambda _: (tower(other), tower(30)))
-    found = proposer.propose(torch.zeros(1, 1, APPEARANCE + SIMILARITY))
+    found = proposer.propose(Features.of_cells(tanks()[:14, :14], torch.zeros(1, 1, 1299), 14))
     assert found.boxes_xyxy[-len(expected) :, 2].tolist() == expected
     assert found.objectness[-len(expected) :].tolist() == pytest.approx(
         [0.5, 0.35][: len(expected)]
     )
 
 
-def test_the_tuned_path_agrees_with_plain_pytorch(detector):
+def test_the_low_precision_path_agrees_with_plain_pytorch(detector):
     np.testing.assert_allclose(
         known_boxes(detector.network), known_boxes(detector.network, False), atol=2
     )
@@ -81,7 +85,8 @@ def test_the_tuned_path_agrees_with_plain_pytorch(detector):
 @torch.no_grad()
 def test_int8_features_are_close_on_any_cpu():
     windows = torch.from_numpy(tanks()[None])
-    exact, rounded = (model(windows) for model in (Dinov2(), int8.quantised(Dinov2())))
+    exact = (trunk := build_trunk(DINOV2_SMALL))(windows)
+    rounded = int8.quantised(trunk, int8.RANGES[DINOV2_SMALL.repository])(windows)
     assert 0.99 < F.cosine_similarity(exact, rounded, dim=-1).mean() < 0.99999
 
 
@@ -91,13 +96,16 @@ def test_bfloat16_agrees_with_float32(detector, monkeypatch):
     np.testing.assert_allclose(known_boxes(detector.network), reference, atol=2)
 
 
-def test_threads_share_batches_which_shrink_when_memory_runs_out():
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError, RuntimeError("MPS backend out of memory")]
+)
+def test_threads_share_batches_which_shrink_when_memory_runs_out(error):
     batches = []
 
     def run(windows):
         time.sleep(0.2)
         if len(windows) > 4:
-            raise torch.OutOfMemoryError
+            raise error
         batches.append(windows.shape)
         return windows.flatten(1, 2)
 
@@ -122,25 +130,6 @@ def test_detecting_imports_no_torchvision(detector):
 def test_cuda_agrees_with_the_cpu():
     on_gpu, on_cpu = (known_boxes(hyrs.load("nwpu-8", name).network) for name in ("cuda", "cpu"))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=2)
-
-
-@pytest.mark.parametrize(
-    ("cuda", "mps", "expected"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")]
-)
-def test_a_gpu_is_preferred_without_being_asked_for(monkeypatch, cuda, mps, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert device.pick_device().type == expected
-
-
-def test_damaged_and_newer_models_are_named_as_such(tmp_path):
-    folder = shutil.copytree(model_dir("nwpu-8"), tmp_path / "model")
-    (folder / "weights.safetensors").write_bytes(b"damaged")
-    with pytest.raises(hyrs.HyrsError, match="is damaged"):
-        hyrs.load(folder)
-    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
-    with pytest.raises(hyrs.HyrsError, match="Upgrade HyRS"):
-        hyrs.load(folder)
 
 
 def test_training_imports_without_the_apps_and_gis_packages():

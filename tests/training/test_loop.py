@@ -38,6 +38,6 @@ def test_a_damaged_checkpoint_starts_afresh(tmp_path):
 
 
 def test_the_paper_schedule_is_the_papers():
-    schedule = PAPER.schedules(False, images=400, steps=None).head
+    schedule = PAPER.schedules(False, images=400).head
     assert schedule.steps == 30 * 400 / 8
     assert [schedule.rate(step) for step in (0, 33, 1499)] == pytest.approx([3e-7, 3e-5, 3e-5])

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from hyrs.model.boxes import paired_iou
+from hyrs.geometry.overlap import iou
 from hyrs.training import losses
 
 tensor = torch.tensor
@@ -76,5 +76,15 @@ def test_eq_24_focal_part():
 def test_eq_24_box_part():
     # Off by half a side both ways: IoU 1/7, and 2/9 of the enclosing box is empty.
     box, truth = tensor([[5.0, 5, 15, 15]]), tensor([[0.0, 0, 10, 10]])
-    assert paired_iou(box, truth) == pytest.approx(1 / 7)
-    assert losses.regression_loss(box, truth) == pytest.approx(0.5 + 2 * (1 - 1 / 7 + 2 / 9))
+    assert iou(box, truth) == pytest.approx(1 / 7)
+    assert losses.regression_loss(box, truth, 2) == pytest.approx(0.5 + 2 * (1 - 1 / 7 + 2 / 9))
+
+
+def test_the_boundary_loss_is_the_mean_square_excess_of_those_that_pass_the_limit():
+    # With c = 0.25 the limit is a norm of 4.4, and these pass it by 0, 1 and 2 scaled units.
+    tangents = tensor([[3.0, 0], [0, 6.4], [-8.4, 0]], requires_grad=True)
+    loss = losses.boundary_loss(tangents, 0.25)
+    loss.backward()
+    assert loss.item() == pytest.approx((1 + 4) / 2)
+    torch.testing.assert_close(tangents.grad, tensor([[0, 0], [0, 0.5], [-1, 0]]))
+    assert losses.boundary_loss(tangents[:1], 0.25) == 0

@@ -4,11 +4,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from hyrs.config import VARIANTS, ModelConfig
+from hyrs.config import VARIANTS, ModelConfig, Objective
 from hyrs.model.head import Head, HeadOutput
-from hyrs.model.memory import CAPACITY, ClassMemory
-from hyrs.training.matcher import match
-from hyrs.training.objective import Example, Objective, Roles, assign_roles, base_loss, head_loss
+from hyrs.model.head.memory import CAPACITY, ClassMemory
+from hyrs.training.head.matcher import match
+from hyrs.training.head.objective import Assignment, Example, assign, base_loss, head_loss
+from hyrs.training.views.roles import Role
 from tests.helpers import square
 
 tensor = torch.tensor
@@ -20,7 +21,7 @@ def boxes(*xs):
 
 def head(variant):
     torch.manual_seed(0)
-    return Head(8, ModelConfig(("a", "b")), VARIANTS[variant])
+    return Head(8, 8, ModelConfig(("a", "b")), VARIANTS[variant])
 
 
 def test_k_is_the_floored_sum_of_the_best_ious():
@@ -41,12 +42,13 @@ def test_candidates_are_the_ten_most_promising_free_proposals():
     proposals = boxes(0, 30, 60, *range(200, 1400, 100))
     zeros = torch.zeros(15)
     output = HeadOutput(proposals, torch.zeros(15, 2), -torch.arange(15.0), zeros, zeros)
-    roles = assign_roles(
-        output, Example({}, (1500, 100), proposals, zeros + 1, boxes(0), tensor([1]))
+    assigned = assign(
+        output,
+        Example({}, (1500, 100), proposals, zeros + 1, boxes(0), tensor([1]), tensor([Role.KNOWN])),
     )
-    assert roles.classes.tolist() == [1] + [-1] * 14
-    assert roles.candidate.nonzero()[:, 0].tolist() == list(range(3, 13))
-    assert roles.background.nonzero()[:, 0].tolist() == [2, 13, 14]  # 1 fits too well to count.
+    assert assigned.classes.tolist() == [1] + [-1] * 14
+    assert assigned.candidate.nonzero()[:, 0].tolist() == list(range(3, 13))
+    assert assigned.background.nonzero()[:, 0].tolist() == [2, 13, 14]  # 1 fits too well to count.
 
 
 @pytest.mark.parametrize("variant", ["base", "dol", "hul", "full"])
@@ -57,7 +59,9 @@ def test_eq_25_on_a_worked_example(variant):
         boxes(0, 200, 400), torch.zeros(3, 2), torch.zeros(3), radius[:, None], radius
     )
     foreground, candidate, background = torch.eye(3, dtype=torch.bool)
-    roles = Roles(tensor([0, -1, -1]), foreground, background, candidate, foreground, boxes(0))
+    assigned = Assignment(
+        tensor([0, -1, -1]), foreground, background, candidate, foreground, boxes(0)
+    )
     weights = Objective(lambda_obj=3, lambda_hul=7, tau_rho=0.5, tau_known=0.75, beta=10)
 
     def focal(positives, negatives):  # Weighted 2, and over at least 4 positives.
@@ -65,13 +69,15 @@ def test_eq_25_on_a_worked_example(variant):
 
     expected = focal(1, 5) + (3 * math.log(2) if VARIANTS[variant].dol else focal(1, 2))
     expected += 7 * 2 * math.log(2) / 10 if VARIANTS[variant].hul else 0
-    assert base_loss(output, roles, head(variant), weights) == pytest.approx(expected, rel=1e-5)
+    assert base_loss(output, assigned, head(variant), weights) == pytest.approx(expected, rel=1e-5)
 
 
 def test_eq_26_adds_hml_only_in_an_increment():
     maps = {14: torch.randn(1, 8, 8, 40, generator=torch.Generator().manual_seed(0))}
     truth = boxes(0, 200, 400)
-    example = Example(maps, (560, 112), truth, torch.ones(3), truth, tensor([0, 0, 1]))
+    example = Example(
+        maps, (560, 112), truth, torch.ones(3), truth, tensor([0, 0, 1]), tensor([Role.KNOWN] * 3)
+    )
 
     def loss(variant, weight, incremental):
         objective = replace(Objective(), lambda_hml=weight)
@@ -88,7 +94,7 @@ def test_eq_26_adds_hml_only_in_an_increment():
 def test_an_image_with_no_labels_has_a_finite_loss():
     nothing = torch.zeros(0, dtype=torch.long)
     example = Example(
-        {14: torch.ones(1, 8, 8, 8)}, (112, 112), boxes(0), torch.ones(1), boxes(), nothing
+        {14: torch.ones(1, 8, 8, 8)}, (112, 112), boxes(0), torch.ones(1), boxes(), nothing, nothing
     )
     assert head_loss(head("full"), [example], Objective(), True).isfinite()
 

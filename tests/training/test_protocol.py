@@ -13,15 +13,16 @@ from safetensors.torch import load_file
 
 import hyrs
 from hyrs.config import WEIGHTS
+from hyrs.config.proposals import RandomConfig
 from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.layouts import read_split
 from hyrs.data.labels.protocol import Protocol
 from hyrs.model import device
+from hyrs.training.incremental.exemplars import task_samples
 from hyrs.training.loop import Schedule
 from hyrs.training.protocol import Options, train_protocol
 from hyrs.training.recipes import FAST, PAPER, Schedules
-from hyrs.training.replay import task_samples
 from tests.helpers import as_dior, as_dota, as_nwpu, run_cli, square, write_toy_set
 
 NAMES = ["storage tank", "harbor", "vehicle"]
@@ -105,7 +106,7 @@ def test_training_runs_in_bfloat16(tmp_path, monkeypatch):
     monkeypatch.setattr(device, "has_bfloat16", lambda _: True)  # Emulated where it is not native.
     samples = read_split(write_toy_set(tmp_path, as_nwpu, NAMES, train=1), "train").samples
     schedules = Schedules(Schedule(2, 1e-3, 0, batch=1), Schedule(2, 1e-3, 0, batch=1))
-    options = Options(replace(FAST, base=schedules, increment=schedules))
+    options = Options(replace(FAST, first=schedules, increment=schedules))
     protocol = Protocol("toy", (("harbor",), ("vehicle",)))
     folders = train_protocol(protocol, samples, tmp_path, options, torch.device("cpu"))
     assert all(tensor.isfinite().all() for tensor in load_file(folders[1] / WEIGHTS).values())
@@ -119,9 +120,11 @@ def test_the_wrong_protocol_is_refused(tmp_path, capsys):
 
 def test_the_paper_recipe_trains_its_backbone_and_detects(tmp_path):
     samples = read_split(write_toy_set(tmp_path, as_nwpu, NAMES, train=1), "train").samples
-    schedules = Schedules(None, replace(PAPER.base.head, batch=1, warmup=1, learning_rate=1e-3))
+    schedules = Schedules(replace(PAPER.first.head, batch=1, warmup=1, learning_rate=1e-3))
     head = replace(PAPER.head, stages=2, dynamic_channels=4, hidden=64)
-    recipe = replace(PAPER, head=head, random_boxes=20, base=schedules, increment=schedules)
+    recipe = replace(
+        PAPER, head=head, proposals=RandomConfig(count=20), first=schedules, increment=schedules
+    )
     protocol = Protocol("toy", (("harbor",), ("vehicle",)))
     folders = train_protocol(
         protocol, samples, tmp_path, Options(recipe, steps=2), torch.device("cpu")

@@ -2,33 +2,31 @@
 
 from collections.abc import Sequence
 
+from hyrs.config import ModelConfig
 from hyrs.data.imagery.scene import Scene, Size
 from hyrs.errors import HyrsError
 
 MIN_SCALE, MAX_SCALE = 0.01, 4
-FAMILIAR = (0.7, 2.5)  # A scene's resolution over the model's, where its own size is enough.
-FINEST = 5  # Pixels finer than the model's by more than this show no further object.
-ENLARGED = 2
 SQUARE = 1.1  # Pixels whose sides differ by more than this are resampled to squares.
 
 Scales = tuple[float, ...]
 
 
-def choose_scales(scene: Scene, trained_at: float | None, chosen: Sequence[float] = ()) -> Scales:
+def choose_scales(scene: Scene, model: ModelConfig, chosen: Sequence[float] = ()) -> Scales:
     """The user's, or else from the metres a pixel of the scene and of the model's training images.
 
     Small objects need the scene's own pixels and large ones the model's, so both are searched.
     """
     if chosen:
         return check_scales(chosen)
-    if scene.georeference is None or trained_at is None:
+    if scene.georeference is None or model.resolution is None:
         return (1,)
-    ratio = min(scene.georeference.resolution) / trained_at
-    if ratio > FAMILIAR[1]:
-        return ENLARGED, 1
-    if ratio >= FAMILIAR[0]:
+    ratio, rule = min(scene.georeference.resolution) / model.resolution, model.scales
+    if ratio > rule.familiar[1]:
+        return check_scales([rule.enlarged, 1])
+    if ratio >= rule.familiar[0]:
         return (1,)
-    scales = min(1, FINEST * ratio), ratio
+    scales = min(1, rule.finest * ratio), ratio
     return check_scales([max(MIN_SCALE, float(f"{scale:.2g}")) for scale in scales])
 
 

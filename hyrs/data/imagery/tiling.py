@@ -1,6 +1,6 @@
 """Cut a scene into blocks that fit in memory, so that no result depends on where they meet.
 
-The backbone's attention windows form one grid over the whole scene. A block is a rectangle of
+The backbone's windows form one grid over the whole scene. A block is a rectangle of
 them, read with a ring of one more window, which is further than anything after the backbone
 looks. Each proposal belongs to the one block whose core holds its cell.
 """
@@ -9,11 +9,9 @@ import math
 from dataclasses import dataclass
 from itertools import product
 
+from hyrs.config.backbones import Pretrained
 from hyrs.data.imagery.scene import Size, Window
 
-STRIDE = 14  # Pixels a side of one cell of the feature map.
-WINDOW = 24  # The most cells a side of one attention window.
-BLOCK = 4  # Windows a side of a block's core.
 REGION = 5  # Blocks a side of a region: the unit that is cached, or sent to another machine.
 
 
@@ -23,23 +21,24 @@ class Block:
 
     core: Window
     extent: Window  # The core and its ring.
-    window: Size  # Of an attention window.
+    window: Size  # Of one of the backbone's windows.
 
     @classmethod
-    def whole(cls, size: Size) -> "Block":
-        return cls((0, 0, *size), (0, 0, *size), (window_side(size[0]), window_side(size[1])))
+    def whole(cls, size: Size, grid: Pretrained) -> "Block":
+        return cls((0, 0, *size), (0, 0, *size), _window(size, grid))
 
 
-def window_side(pixels: int) -> int:
+def _window(size: Size, grid: Pretrained) -> Size:
     """Windows are all alike, and as few as possible."""
-    cells = math.ceil(pixels / STRIDE)
-    return STRIDE * math.ceil(cells / math.ceil(cells / WINDOW))
+    cells = (math.ceil(pixels / grid.stride) for pixels in size)
+    wide, tall = (grid.stride * math.ceil(n / math.ceil(n / grid.window)) for n in cells)
+    return wide, tall
 
 
-def regions(size: Size, block: int = BLOCK) -> list[list[Block]]:
+def regions(size: Size, grid: Pretrained) -> list[list[Block]]:
     """Every block, in reading order within its region."""
-    window = window_side(size[0]), window_side(size[1])
-    columns, rows = (_spans(*axis, block) for axis in zip(size, window, strict=True))
+    window = _window(size, grid)
+    columns, rows = (_spans(*axis, grid.block) for axis in zip(size, window, strict=True))
     return [
         [
             Block((x[0], y[0], x[1], y[1]), (x[2], y[2], x[3], y[3]), window)

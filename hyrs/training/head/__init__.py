@@ -1,0 +1,1 @@
+"""Training the head: its examples, their matching to labels, and its objective."""

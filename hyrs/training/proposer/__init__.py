@@ -1,0 +1,12 @@
+"""Training each source of proposals."""
+
+from hyrs.config.proposals import DenseConfig, RandomConfig
+from hyrs.model.network import Network
+from hyrs.training.proposer.base import SourceTrainer
+from hyrs.training.proposer.dense import DenseTrainer
+
+KINDS: dict[type, type[SourceTrainer]] = {DenseConfig: DenseTrainer, RandomConfig: SourceTrainer}
+
+
+def trainer_for(network: Network) -> SourceTrainer:
+    return KINDS[type(network.config.proposals)](network)

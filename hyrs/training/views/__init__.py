@@ -1,0 +1,1 @@
+"""What training looks at: augmented views of labelled images, and their cached features."""
