@@ -173,7 +173,7 @@ def textbook_held(actual: np.ndarray, trials: int, rng: np.random.Generator) -> 
 def discount_held(
     detected: np.ndarray, actual: np.ndarray, trials: int, rng: np.random.Generator
 ) -> float:
-    """DISCount (Perez, Maji and Sheldon): importance sampling, with a normal interval."""
+    """After DISCount: draws in proportion to the detections, and a normal interval."""
     chance = detected + 0.1 * max(detected.mean(), 1e-9)  # So that every cell can be drawn.
     chance = chance / chance.sum()
     samples = rng.choice(actual / chance, (trials, COMPARED), p=chance)

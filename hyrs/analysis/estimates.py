@@ -1,6 +1,6 @@
 """A total, a precision and a recall, each with its interval, from a random sample of cells.
 
-Cells are drawn by priority sampling (Duffield, Lund and Thorup), so a user may stop after any of
+Cells are drawn by priority sampling, so a user may stop after any of
 them, and the total is a regression estimator. The detector's counts steer both, and must be fixed
 before the draw. Wrong counts widen an interval, but do not move it. docs/counting.md has the rest.
 """
@@ -155,7 +155,7 @@ class Tally:
         """As they are, or as they would be with more cells checked that are like these.
 
         Errors that raise the total and those that lower it are two skewed sums. Each gets a gamma
-        interval (Fay and Feuer), and the two are joined in quadrature (Zou and Donner).
+        interval, and the two are joined in quadrature (the MOVER method).
         """
         if checked == len(self.drawn):
             return self._value, self._value

@@ -15,7 +15,7 @@ def families_for(text: str) -> list[str]:
 
 def file_for(text: str) -> str:
     """Pillow takes one font for a text. That of a rarer script has the Latin letters too."""
-    return _file(families_for(text)[-1])
+    return _files()[families_for(text)[-1]]
 
 
 def legible(text: str) -> str:
@@ -25,20 +25,21 @@ def legible(text: str) -> str:
 
 @cache
 def _family_with(character: str) -> str | None:
-    return next((family for family in _families() if _has(family, character)), None)
-
-
-def _has(family: str, character: str) -> bool:
-    return bool(font_manager.get_font(_file(family)).get_char_index(ord(character)))
-
-
-def _file(family: str) -> str:
-    return font_manager.findfont(font_manager.FontProperties(family=[family]))
+    for family, file in _files().items():
+        if font_manager.get_font(file).get_char_index(ord(character)):
+            return family
+    return None
 
 
 @cache
-def _families() -> list[str]:
-    # Last Resort has every character, as an empty frame.
-    fonts = font_manager.fontManager.ttflist
-    names = {font.name for font in fonts if not font.name.lstrip(".").startswith("Last")}
-    return [DEFAULT, *sorted(names - {DEFAULT}, key=lambda name: ("Sans" not in name, name))]
+def _files() -> dict[str, str]:
+    """Each family's plain font, the default first and then those without serifs."""
+    plain = {
+        font.name: font.fname
+        for font in font_manager.fontManager.ttflist[::-1]
+        if (font.style, font.stretch) == ("normal", "normal") and font.weight in (400, "normal")
+        # Last Resort has every character, as an empty frame.
+        if not font.name.lstrip(".").startswith("Last")
+    }
+    order = sorted(plain, key=lambda name: (name != DEFAULT, "Sans" not in name, name))
+    return {name: plain[name] for name in order}

@@ -12,12 +12,13 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from hyrs.analysis.decide import Decision, label_names
 from hyrs.analysis.detections import CORNERS, Detections
 from hyrs.analysis.run import Run
-from hyrs.data.imagery.scene import Scene
+from hyrs.data.imagery.scene import Scene, Window
 from hyrs.data.labels.boxes import UNKNOWN, Labels
 from hyrs.figures import colours
 
 PICTURE_SIDE = 1200
 CROP_SIDE = 160
+MAX_WINDOW = 3072  # Pixels a side.
 LONGEST_NAME = 40
 LEGEND_GROUND = "#202124"
 
@@ -81,7 +82,7 @@ def picture_of(
     if not legend:
         return annotate(scene, boxes, side, line)
     counts = Counter((box.name, box.colour) for box in boxes).most_common()
-    entries = {f"{_shortened(name)} ({count:,})": colour for (name, colour), count in counts}
+    entries = {f"{shortened(name)} ({count:,})": colour for (name, colour), count in counts}
     return _with_legend(annotate(scene, boxes, side, line, tags=False), entries)
 
 
@@ -96,13 +97,24 @@ def annotate(
         width = max(1, min(line, round(min(x2 - x1, y2 - y1) / 8)))
         draw.rectangle((x1, y1, x2, y2), outline=box.colour, width=width)
     for name, box in {box.name: box for box in boxes[::-1] if tags}.items():
-        text, font = _lettering(_shortened(name), 6 * line)
+        text, font = _lettering(shortened(name), 6 * line)
         x, y = (box.xyxy[:2] * scale).tolist()
         corner = min(x + 2, picture.width - draw.textlength(text, font)), max(0, y - 7 * line)
         left, top, right, bottom = draw.textbbox(corner, text, font)
         draw.rectangle((left - 2, top - 2, right + 2, bottom + 2), box.colour)
         is_light = ImageColor.getcolor(box.colour, "L") > 125  # type: ignore[operator]
         draw.text(corner, text, "black" if is_light else "white", font)
+    return picture
+
+
+def window_picture(scene: Scene, window: Window, reduction: int) -> Image.Image:
+    """With empty pixels transparent."""
+    span = np.subtract(window[2:], window[:2])
+    width, height = np.ceil(span / max(reduction, span.max() / MAX_WINDOW)).astype(int).tolist()
+    patch = scene.read(window, (width, height))
+    picture = Image.fromarray(patch.pixels).convert("RGBA")
+    if patch.valid is not None:
+        picture.putalpha(Image.fromarray(patch.valid))
     return picture
 
 
@@ -176,7 +188,7 @@ def _with_legend(picture: Image.Image, entries: Mapping[str, str]) -> Image.Imag
     return sheet
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str) -> str:
     return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 11]}…{name[-10:]}"
 
 
