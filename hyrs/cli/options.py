@@ -9,9 +9,16 @@ if TYPE_CHECKING:
     from hyrs.data.labels.dataset import Split
 
 Model = Annotated[str, typer.Option(help="A shipped model's name, or a trained model's folder.")]
-Data = Annotated[Path, typer.Option(help="A data set: NWPU, VOC, DOTA, COCO, YOLO or GeoJSON.")]
+Data = Annotated[
+    Path, typer.Option(help="Labels: NWPU, VOC, DOTA, COCO, YOLO, CVAT, CSV or a GIS layer.")
+]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="auto prefers a GPU.")]
-Radius = Annotated[float, typer.Option(help="τρ: proposals with a smaller radius may be unknown.")]
+Radius = Annotated[
+    float | None,
+    typer.Option(
+        help="τρ: proposals with a smaller radius may be unknown. Default: the model's own."
+    ),
+]
 Scale = Annotated[
     list[str] | None,
     typer.Option(help="Magnifications to search at, such as 1,0.25. Default: by the resolution."),

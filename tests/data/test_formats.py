@@ -131,7 +131,7 @@ def test_labels_read_back_as_they_were(tmp_path, format_, seed):
         images.append(list(zip(boxes, map(str, rng.choice(NAMES, count)), strict=True)))
     WRITERS[format_](tmp_path, images, rng)
     split = read_split(tmp_path, "all")
-    assert split.notes == []
+    assert [note for note in split.notes if "ground that is scored" not in note] == []
     for sample, labels in zip(split.samples, images, strict=True):
         assert sample.labels.names == tuple(name for _, name in labels)
         expected = np.reshape([box for box, _ in labels], (-1, 4))
@@ -149,6 +149,7 @@ def test_each_format_trains_records_its_split_and_is_scored(tmp_path, capsys, fo
     recorded = json.loads((tmp_path / "m/split.json").read_text())
     assert sorted(set(recorded.values())) == ["train", "val"]
 
+    (tmp_path / "m/seen.json").unlink(missing_ok=True)  # As a model of format 1 is.
     flipped = {name: {"train": "val", "val": "train"}[part] for name, part in recorded.items()}
     (tmp_path / "m/split.json").write_text(json.dumps(flipped))
     assert run_cli("evaluate", "--data", data, "--model", tmp_path / "m") == 0
@@ -183,7 +184,9 @@ def test_missing_images_are_counted(tmp_path, format_):
     next(p for p in tmp_path.rglob("p2.*") if p.suffix in (".jpg", ".png")).unlink()
     split = read_split(tmp_path, "all")
     assert len(split.samples) == 3
-    assert split.notes == ["1 of 4 images are missing, or their labels are."]
+    (note,) = split.notes
+    assert note.startswith("1 of 4 images are missing, or their labels are (")
+    assert "p2." in note
 
 
 @pytest.mark.parametrize("write", [write_coco, write_yolo])
@@ -208,7 +211,8 @@ def test_one_labelled_scene_is_split_into_tiles_that_do_not_overlap(tmp_path):
     big = np.random.default_rng(0).integers(0, 255, (4000, 4000), np.uint8)
     write_raster(tmp_path / "p0.tif", big, crs=place.crs, transform=Affine(*place.transform))
     train, val = (read_split(tmp_path, split).samples for split in ("train", "val"))
-    assert len({sample.window for sample in train + val}) == len(train) + len(val) == 6
+    assert len({sample.window for sample in train + val}) == len(train) + len(val)
+    assert sum(sample.has_objects for sample in train + val) == 6
     assert sum((s.labels.kinds == PLAIN).sum() for s in train + val) == 6
     assert sum((s.labels.kinds == CROWD).sum() for s in train + val) == 1  # Cut by an edge.
     x, y = val[0].window[:2]

@@ -1,12 +1,16 @@
 """The labelled boxes of one image."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from hyrs.data.imagery.scene import Scene, Window
+from hyrs.geometry.overlap import pairs_between
 
 UNKNOWN = "unknown"
 BACKGROUND = "background"
@@ -59,6 +63,20 @@ class Labels:
         new = {name: spelling.get(class_key(name), name) for name in set(self.names)}
         return replace(self, names=tuple(map(new.__getitem__, self.names)))
 
+    def ignoring(self, which: np.ndarray | bool = True) -> "Labels":
+        """With these neither trained on nor scored."""
+        return replace(self, kinds=np.where(which, CROWD, self.kinds).astype(np.int8))
+
+    def repeated_in(self, other: "Labels") -> np.ndarray:
+        """Which of these the other has too, but for the rounding of another format."""
+        mine, theirs, overlap = pairs_between(self.boxes_xyxy, other.boxes_xyxy, 0.3)
+        apart = np.abs(self.boxes_xyxy[mine] - other.boxes_xyxy[theirs]).max(axis=1, initial=0)
+        close = (overlap > 0.9) | (apart < 1.5)
+        repeated = np.zeros(len(self), bool)
+        for row, match in zip(mine[close], theirs[close], strict=True):
+            repeated[row] |= class_key(self.names[row]) == class_key(other.names[match])
+        return repeated
+
     def clipped(self, width: float, height: float) -> "Labels":
         """Cut boxes to the image, and drop those left with no area."""
         boxes = self.boxes_xyxy.clip(0, np.array([width, height] * 2, np.float32))
@@ -85,9 +103,26 @@ class Labels:
         return replace(self, boxes_xyxy=boxes)
 
 
+@lru_cache(4096)
 def class_key(name: str) -> str:
-    key = re.sub(r"[\s_-]", "", name.casefold())
+    key = re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
     return SYNONYMS.get(key, key)
+
+
+def around(box_xyxy: Sequence[float], degrees: float) -> list[float]:
+    """The upright box around one that is turned about its centre."""
+    x1, y1, x2, y2 = box_xyxy
+    if not degrees:
+        return [x1, y1, x2, y2]
+    cos, sin = (abs(f(math.radians(degrees))) for f in (math.cos, math.sin))
+    wide, tall = (x2 - x1) * cos + (y2 - y1) * sin, (x2 - x1) * sin + (y2 - y1) * cos
+    return [(x1 + x2 - wide) / 2, (y1 + y2 - tall) / 2, (x1 + x2 + wide) / 2, (y1 + y2 + tall) / 2]
+
+
+def enclosing(points: Sequence[float]) -> list[float]:
+    """The upright box around x, y, x, y..."""
+    xs, ys = points[::2], points[1::2]
+    return [min(xs), min(ys), max(xs), max(ys)]
 
 
 def _areas(boxes_xyxy: np.ndarray) -> np.ndarray:

@@ -22,13 +22,27 @@ class Sample:
     bands: Bands | None = None
     window: Window | None = None  # The part of the file that it is, if not all.
     scales: tuple[float, ...] = ()  # Those that the user searches it at, if they chose any.
+    shared: bool = False  # Another split's objects lie among its own, and are marked as crowds.
+
+    @property
+    def has_objects(self) -> bool:
+        return bool((self.labels.kinds != CROWD).any())
+
+    @property
+    def area(self) -> Window:
+        """Where it lies in its file."""
+        return self.window or (0, 0, *self.size)
 
     def open(self) -> Scene:
-        scene = open_scene(self.path, self.bands)
+        scene = self.open_file()
         return Cropped(scene, self.window) if self.window else scene
 
+    def open_file(self) -> Scene:
+        """The whole image, even if this is a part."""
+        return open_scene(self.path, self.bands)
+
     def part(self, window: Window) -> "Sample":
-        x, y = self.window[:2] if self.window else (0, 0)
+        x, y = self.area[:2]
         return replace(
             self,
             labels=self.labels.within(window),
@@ -39,12 +53,15 @@ class Sample:
 
     def tiles(self, side: float) -> list["Sample"]:
         """Itself if it is no larger, or else those of its equal tiles that hold an object."""
+        return [tile for tile in self.grid(side) if tile is self or tile.has_objects]
+
+    def grid(self, side: float) -> list["Sample"]:
+        """Itself if it is no larger, or else all of its equal tiles."""
         if max(self.size) <= side:
             return [self]
         xs, ys = (np.linspace(0, n, math.ceil(n / side) + 1, dtype=int).tolist() for n in self.size)
         spans = product(pairwise(ys), pairwise(xs))
-        parts = (self.part((x1, y1, x2, y2)) for (y1, y2), (x1, x2) in spans)
-        return [part for part in parts if (part.labels.kinds != CROWD).any()]
+        return [self.part((x1, y1, x2, y2)) for (y1, y2), (x1, x2) in spans]
 
 
 @dataclass(frozen=True)

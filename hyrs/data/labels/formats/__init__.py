@@ -1,1 +1,1 @@
-"""One module for each label format. Each has `entries(path)`, empty if the path is not its."""
+"""One module for each label format. Each has `found_in(source)`, which gives its entries."""

@@ -3,29 +3,30 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import chain, count
-from pathlib import Path, PurePosixPath
+from itertools import count
+from pathlib import Path
 from typing import Any
 
-from hyrs.data.imagery.files import images_under, is_image
-from hyrs.data.imagery.scene import Scene
-from hyrs.data.labels.boxes import CROWD, PLAIN, Labels, class_key
-from hyrs.data.labels.formats.entry import Entry, parse_json, split_in
+from hyrs.data.labels.boxes import CROWD, PLAIN, Labels, around, class_key, enclosing
+from hyrs.data.labels.formats.entry import DETECTIONS, Entry, Listed, parse_json, read_bytes, text
+from hyrs.data.labels.formats.source import Source
+from hyrs.data.labels.notes import Notes
 from hyrs.errors import HyrsError
 
 Id = int | str
 GENERATOR = "HyRS detections"  # In `info`, so that an export beside its images is not read back.
+OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "panoptic_", "stuff_")
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+NEEDS = (
+    "COCO needs images with an id and a file_name, categories with an id and a name, and "
+    "annotations with a bbox of four numbers and the ids of their image and category."
+)
 
 
 @dataclass(frozen=True)
-class CocoImage:
-    file_name: str
-    size: tuple[int, int]
-    labels: Labels
+class CocoImage(Listed):
     id: Id | None = None
     extras: Sequence[dict[str, Any]] = ()  # More fields for each annotation, such as its score.
-    fingerprint: str = ""  # Of its content, in files that HyRS wrote.
 
 
 @dataclass(frozen=True)
@@ -40,59 +41,96 @@ class Ids:
         return {name: self.images[path] for name, path in resolved.items() if path in self.images}
 
 
+def found_in(source: Source) -> list[Entry]:
+    return [entry for file, images, _ in _files(source) for entry in source.entries(file, images)]
+
+
 def entries(path: Path) -> list[Entry]:
-    return [
-        Entry(image, partial(_upright, listed), splits)
-        for splits, images, _ in _files(path)
-        for image, listed in images
-    ]
+    return found_in(Source(path))
 
 
 def ids_in(paths: Sequence[Path]) -> Ids:
     ids = Ids()
-    for _, images, categories in chain.from_iterable(map(_files, paths)):
-        ids.images.update({i.resolve(): c.id for i, c in images if i and c.id is not None})
-        ids.categories.update(categories)
+    for source in map(Source, paths):
+        for file, images, categories in _files(source):
+            for entry, image in zip(source.entries(file, images), images, strict=True):
+                if entry.image and image.id is not None:
+                    ids.images.setdefault(entry.image.resolve(), image.id)
+            ids.categories.update(categories | ids.categories)
     return ids
 
 
-def decode(document: Any, name: object) -> tuple[list[CocoImage], dict[str, Id]]:
+def decode(document: Any, name: object, notes: Notes) -> tuple[list[CocoImage], dict[str, Id]]:
     """The images with their labels, and each category's id. The ids 7 and "7" are the same."""
+    if not isinstance(document, dict):
+        kind = "a list, as detections are" if isinstance(document, list) else "a single value"
+        raise HyrsError(f"{name} holds {kind}, not labels. {NEEDS}")
     where = "its top level"
     try:
-        names = {str(c["id"]): str(c["name"]).strip() for c in document["categories"]}
-        for category in document["categories"]:
-            if category["name"] is None or not names[str(category["id"])]:
-                raise HyrsError(f"{name}: category {category['id']} has no name. Name it.")
-        rows: dict[str, list[Any]] = {str(image["id"]): [] for image in document["images"]}
-        if len(rows) < len(document["images"]):
+        names = {text(c["id"]): text(c["name"]) for c in document["categories"]}
+        if nameless := [id_ for id_, called in names.items() if not called]:
+            raise HyrsError(f"{name}: category {nameless[0]} has no name. Name it.")
+        if any(names[text(c["id"])] != text(c["name"]) for c in document["categories"]):
+            raise HyrsError(f"{name} gives two categories the same id. Export it again.")
+        items: dict[str, list[Any]] = {text(image["id"]): [] for image in document["images"]}
+        if len(items) < len(document["images"]):
             raise HyrsError(f"{name} gives two images the same id. Export it again.")
-        for number, item in enumerate(document.get("annotations", []), start=1):
+        for number, item in enumerate(document.get("annotations") or (), start=1):
             where = f"annotation {number}"
-            x, y, wide, tall = map(float, item["bbox"])
-            if not math.isfinite(x + y + wide + tall):
-                raise ValueError(item["bbox"])
+            if (id_ := text(item["image_id"])) in items:
+                items[id_].append((number, item))
+            else:
+                notes.count("Labels of an image that their file does not list", f"{name}, {where}")
+        images = []
+        for number, image in enumerate(document["images"], start=1):
+            where = f"image {number}"
+            images.append(_image(image, items[text(image["id"])], names, name))
+    except MALFORMED as error:
+        raise HyrsError(f"{name}, {where}: {error} is missing or wrong. {NEEDS}") from error
+    return images, {names[text(c["id"])]: c["id"] for c in document["categories"]}
+
+
+def box_of(item: dict[str, Any]) -> list[float]:
+    """An annotation's upright box. CVAT gives the box before it was turned, and the angle."""
+    if not item.get("bbox") and isinstance(rings := item.get("segmentation"), list) and rings:
+        box = enclosing([float(value) for ring in rings for value in ring])
+    elif len(item["bbox"] or ()) == 4:
+        x, y, wide, tall = map(float, item["bbox"])
+        about = item.get("attributes")
+        degrees = (about if isinstance(about, dict) else {}).get("rotation") or item.get("rotation")
+        box = around([x, y, x + wide, y + tall], float(degrees or 0))
+    else:
+        box = [math.nan]
+    if not math.isfinite(sum(box)):
+        raise ValueError(f"the bbox {item.get('bbox')!s:.60}")
+    return box
+
+
+def _image(
+    image: dict[str, Any], items: Sequence[tuple[int, Any]], names: dict[str, str], name: object
+) -> CocoImage:
+    width, height = (float(image.get(side) or 0) for side in ("width", "height"))
+    if not math.isfinite(width + height):
+        raise ValueError(f"the width and height {width:g} x {height:g}")
+    rows, scores, fault = [], [], ""
+    for number, item in items:
+        try:
             kind = CROWD if int(item.get("iscrowd") or 0) else PLAIN
-            row = [x, y, x + wide, y + tall], names[str(item["category_id"])], kind
-            rows[str(item["image_id"])].append(row)
-        where = "images"
-        images = [
-            CocoImage(
-                str(image["file_name"]).replace("\\", "/"),
-                (int(image.get("width") or 0), int(image.get("height") or 0)),
-                Labels.of(rows[str(image["id"])]),
-                image["id"],
-                fingerprint=str(image.get("hyrs_fingerprint", "")),
-            )
-            for image in document["images"]
-        ]
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise HyrsError(
-            f"{name}, {where}: {error} is missing or wrong. COCO needs images with an id and a "
-            "file_name, categories with an id and a name, and annotations with a bbox of four "
-            "numbers and the ids of their image and category."
-        ) from error
-    return images, {names[str(c["id"])]: c["id"] for c in document["categories"]}
+            rows.append((box_of(item), names[text(item["category_id"])], kind))
+            scores += [] if item.get("score") is None else [float(item["score"])]
+        except MALFORMED as error:
+            fault = f"{name}, annotation {number}: {error} is missing or wrong. {NEEDS}"
+            break
+    return CocoImage(
+        str(image["file_name"]).replace("\\", "/"),
+        (int(width), int(height)),
+        Labels.of(rows),
+        image["id"],
+        scores=scores,
+        fault=fault,
+        fingerprint=text(image.get("hyrs_fingerprint")),
+        copy=text(image.get("hyrs_copy")),
+    )
 
 
 def encode(images: Sequence[CocoImage], categories: dict[str, Id | None]) -> dict[str, Any]:
@@ -105,6 +143,8 @@ def encode(images: Sequence[CocoImage], categories: dict[str, Id | None]) -> dic
         listed.append({"id": id_, "file_name": image.file_name, "width": width, "height": height})
         if image.fingerprint:
             listed[-1]["hyrs_fingerprint"] = image.fingerprint
+        if image.copy:
+            listed[-1]["hyrs_copy"] = image.copy
         for row, (x1, y1, x2, y2) in enumerate(image.labels.boxes_xyxy.tolist()):
             annotations.append(
                 {
@@ -136,60 +176,18 @@ def _filled(ids: list[Id | None]) -> list[Id]:
     return filled
 
 
-def _upright(image: CocoImage, scene: Scene) -> Labels:
-    return image.labels.upright(image.size, scene)
-
-
-def _files(
-    path: Path,
-) -> Iterator[tuple[tuple[str, ...], list[tuple[Path | None, CocoImage]], dict[str, Id]]]:
-    if path.is_dir():
-        root, files = path, sorted([*path.glob("[!.]*.json"), *path.glob("*/[!.]*.json")])
-        files = [file for file in files if file.name.startswith("instances")] or files
-    else:
-        in_subfolder = path.resolve().parent.name.lower() in ("annotations", "labels")
-        root = path.resolve().parents[1] if in_subfolder else path.parent
-        files = [path] if path.suffix.lower() == ".json" else []
-    finder = _Finder(root)
-    for file in files:
-        data = file.read_bytes()
-        if path.is_dir() and (b"file_name" not in data or GENERATOR.encode() in data[:200]):
+def _files(source: Source) -> Iterator[tuple[Path, list[CocoImage], dict[str, Id]]]:
+    """Those of a split come first, so that a subset beside them changes no order and no id."""
+    for file in sorted(source.files(".json"), key=lambda file: not source.split_of(file)):
+        data = read_bytes(file)
+        if b"FeatureCollection" in data:
             continue
-        if b"FeatureCollection" not in data:
-            images, categories = decode(parse_json(data, file), file)
-            splits = split_in(file.relative_to(root) if path.is_dir() else Path(file.name))
-            located = [(finder.locate(i.file_name, file.parent, splits), i) for i in images]
-            yield splits, located, categories
-
-
-class _Finder:
-    """COCO does not say which folder its file names are in."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-
-    @cached_property
-    def by_name(self) -> dict[str, list[Path]]:
-        found: dict[str, list[Path]] = {}
-        for path in images_under(self.root):
-            found.setdefault(path.name, []).append(path)
-        return found
-
-    def locate(self, file_name: str, beside: Path, splits: tuple[str, ...]) -> Path | None:
-        for path in (folder / file_name for folder in (beside, self.root, self.root / "images")):
-            if is_image(path):
-                return path
-        parts = PurePosixPath(file_name).parts or ("",)
-        namesakes = self.by_name.get(parts[-1], [])
-        fits = [
-            (
-                path.parts[-len(parts) :] == parts,
-                path.is_relative_to(beside),
-                split_in(path.parent.relative_to(self.root)) == splits,
-            )
-            for path in namesakes
-        ]
-        best = [path for path, fit in zip(namesakes, fits, strict=True) if fit == max(fits)]
-        if len(best) > 1:
-            raise HyrsError(f"'{file_name}' could be {best[0]} or {best[1]}. Give its folder too.")
-        return best[0] if best else None
+        if not source.named:
+            if GENERATOR.encode() in data or (b'"bbox"' in data and data.lstrip()[:1] == b"["):
+                source.notes.count(DETECTIONS, file.name)
+                continue
+            is_coco = b'"file_name"' in data and b'"images"' in data
+            if not is_coco or file.name.startswith(OTHER_TASKS):
+                source.notes.count("JSON files left out for holding no COCO boxes", file.name)
+                continue
+        yield file, *decode(parse_json(data, file), file, source.notes)

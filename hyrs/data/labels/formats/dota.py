@@ -4,27 +4,33 @@ import math
 from functools import partial
 from pathlib import Path
 
-from hyrs.data.labels.boxes import Labels
-from hyrs.data.labels.formats.entry import Entry, by_stem, read_lines, split_in
+from hyrs.data.imagery.files import images_under
+from hyrs.data.labels.boxes import Labels, enclosing
+from hyrs.data.labels.formats.entry import Entry, read_lines, split_in
+from hyrs.data.labels.formats.finder import Finder
+from hyrs.data.labels.formats.source import Source
 from hyrs.errors import HyrsError
 
 HEADERS = ("imagesource:", "gsd:")
-PARTS = (".", "train", "val")
+PARTS = (".", "train", "val", "test")
 
 
-def entries(root: Path) -> list[Entry]:
+def found_in(source: Source) -> list[Entry]:
     found = []
     for part in PARTS:
-        if folder := _label_folder(root / part):
-            images, splits = by_stem([root / part / "images"]), split_in(Path(part))
+        if folder := _label_folder(source.root / part):
+            files = sorted(folder.glob("[!.]*.txt"))
+            pictures = source.root / part / "images"
+            finder = Finder(images_under(pictures) if pictures.is_dir() else (), pictures)
+            images = finder.match((file.stem for file in files), source.notes)
             found += [
-                Entry(images.get(path.stem), partial(read_labels, path), splits)
-                for path in sorted(folder.glob("[!.]*.txt"))
+                Entry(images.get(file.stem), file.name, partial(read_labels, file), split_in(part))
+                for file in files
             ]
     return found
 
 
-def read_labels(path: Path, _scene: object = None) -> Labels:
+def read_labels(path: Path, *_: object) -> Labels:
     """Read lines of `x1 y1 x2 y2 x3 y3 x4 y4 class difficult`."""
     rows = []
     for number, line in read_lines(path):
@@ -41,8 +47,7 @@ def read_labels(path: Path, _scene: object = None) -> Labels:
                 f"{path}, line {number}: expected eight coordinates, a class and a difficulty, "
                 f"separated by spaces, found {line[:60]!r}."
             ) from error
-        xs, ys = corners[::2], corners[1::2]
-        rows.append(([min(xs), min(ys), max(xs), max(ys)], name.casefold(), difficult > 0))
+        rows.append((enclosing(corners), name.casefold(), difficult > 0))
     return Labels.of(rows)
 
 

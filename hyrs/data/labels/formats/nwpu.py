@@ -5,8 +5,11 @@ import re
 from functools import partial
 from pathlib import Path
 
+from hyrs.data.imagery.files import images_under
 from hyrs.data.labels.boxes import PLAIN, Labels
-from hyrs.data.labels.formats.entry import Entry, by_stem, read_lines
+from hyrs.data.labels.formats.entry import Entry, read_lines
+from hyrs.data.labels.formats.finder import Finder
+from hyrs.data.labels.formats.source import Source
 from hyrs.errors import HyrsError
 from hyrs.paths import home_dir
 
@@ -48,17 +51,18 @@ def installed_root() -> Path | None:
     return (find_root(Path(folder)) if folder else None) or find_root(download_dir())
 
 
-def entries(folder: Path) -> list[Entry]:
-    if (root := find_root(folder)) is None:
+def found_in(source: Source) -> list[Entry]:
+    if (root := find_root(source.root)) is None:
         return []
-    images = by_stem([root / IMAGES])
     files = {path.stem: path for path in (root / LABELS).glob("[!.]*.txt")}
+    images = Finder(images_under(root / IMAGES), root / IMAGES).match(files, source.notes)
     splits = {stem: (split,) for split in ("train", "val", "test") for stem in split_stems(split)}
     if not files.keys() <= splits.keys():  # Other imagery in this layout.
         splits = {}
     return [
         Entry(
-            images.get(stem) if stem in files else None,
+            images.get(stem),
+            stem,
             partial(read_labels, root / LABELS / f"{stem}.txt"),
             splits.get(stem, ()),
             RESOLUTION if splits else None,
@@ -71,7 +75,7 @@ def split_stems(split: str) -> list[str]:
     return (Path(__file__).parent / "splits" / f"nwpu-{split}.txt").read_text().split()
 
 
-def read_labels(path: Path, _scene: object = None) -> Labels:
+def read_labels(path: Path, *_: object) -> Labels:
     """Read lines of `(x1,y1),(x2,y2),class`."""
     rows = []
     for number, line in read_lines(path):

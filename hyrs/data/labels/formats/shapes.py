@@ -1,0 +1,133 @@
+"""A layer's polygons as labels on a georeferenced scene."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hyrs.data.imagery.scene import Scene
+from hyrs.data.labels.boxes import CROWD, DIFFICULT, PLAIN, Labels
+from hyrs.data.labels.formats.entry import class_field, text
+from hyrs.data.labels.formats.layers import Layer
+from hyrs.data.labels.notes import Notes
+from hyrs.errors import HyrsError
+
+if TYPE_CHECKING:
+    from shapely import STRtree
+
+# Areas of interest have these too, so they count only in a file that the user names.
+VAGUE_FIELDS = ("type", "name")
+KINDS = {"difficult": DIFFICULT, "crowd": CROWD}  # The values of a field `kind`.
+POINT, LINE, AREA = range(3)  # A geometry's dimensions.
+
+
+class NotLabels(HyrsError):
+    """A sound layer that is meant for something else."""
+
+    def __init__(self, title: str, cause: str, remedy: str) -> None:
+        super().__init__(f"{title} {cause}. {remedy}")
+        self.title, self.cause = title, cause
+
+    def count_in(self, notes: Notes) -> None:
+        notes.count(f"Layers left out because each {self.cause}", Path(self.title).name)
+
+
+@dataclass(frozen=True)
+class Shapes:
+    crs: str
+    geometries: np.ndarray
+    names: np.ndarray
+    kinds: np.ndarray
+    images: np.ndarray  # The image that each was drawn on, or "" if the layer does not say.
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def on(self, scene: Scene) -> tuple[Labels, np.ndarray]:
+        """The labels that touch a scene, and the shape that each comes from."""
+        import shapely
+
+        place = scene.georeference
+        assert place
+        with np.errstate(invalid="ignore"):
+            near = self._near(scene)
+            pixels = shapely.transform(
+                self.geometries[near], lambda points: place.to_pixels(points, self.crs)
+            )
+            finite = np.isfinite(shapely.bounds(pixels)).all(axis=1)
+        boxes, rows = _objects(pixels[finite])
+        touches = ((boxes[:, 2:] > 0.01) & (boxes[:, :2] < np.subtract(scene.size, 0.01))).all(1)
+        rows = near[finite][rows[touches]]
+        names = tuple(self.names[rows].tolist())
+        return Labels(boxes[touches].astype(np.float32), names, self.kinds[rows]), rows
+
+    def _near(self, scene: Scene) -> np.ndarray:
+        import shapely
+
+        assert scene.georeference
+        shares = np.linspace(-0.1, 1.1, 5)
+        grid = np.stack(np.meshgrid(shares, shares), axis=-1).reshape(-1, 2) * scene.size
+        world = scene.georeference.to_world(grid, self.crs)
+        if not np.isfinite(world).all():
+            return np.arange(len(self))
+        (west, south), (east, north) = world.min(axis=0), world.max(axis=0)
+        turns = np.array([-360, 0, 360])  # Longitudes may run from -180, or from 0.
+        views = shapely.box(west + turns, south, east + turns, north)
+        return np.unique(self._tree.query(views)[1])
+
+    @cached_property
+    def _tree(self) -> "STRtree":
+        import shapely
+
+        return shapely.STRtree(self.geometries)
+
+
+def shapes_of(layer: Layer, named: bool, notes: Notes) -> Shapes:
+    import shapely
+
+    present = ~shapely.is_missing(layer.geometries) & ~shapely.is_empty(layer.geometries)
+    dimensions = np.where(present, shapely.get_dimensions(layer.geometries), -1)
+    # An outline that was drawn as a line is as good as a polygon.
+    usable = (dimensions == AREA) | ((dimensions == LINE) & shapely.is_closed(layer.geometries))
+    if not usable.any():
+        held = "points" if POINT in dimensions else "lines" if LINE in dimensions else "no shapes"
+        cause = f"holds {held}, and HyRS needs a polygon around each object"
+        raise NotLabels(layer.title, cause, "Draw or buffer them in a GIS.")
+    field = class_field(layer.fields, VAGUE_FIELDS * named)
+    if field is None:
+        raise NotLabels(layer.title, "gives its shapes no class", "Add a field named label.")
+    if layer.crs is None or "ndefined" in layer.crs[:60]:
+        raise HyrsError(
+            f"{layer.title} names no EPSG code or other CRS, and cannot be taken for longitude and "
+            "latitude. Assign its CRS, and export it again as EPSG:4326."
+        )
+    names, kinds, images = (
+        np.array([text(value) for value in layer.fields.get(key, [None] * len(usable))], object)
+        for key in (field, "kind", "image")
+    )
+    if len(nameless := np.flatnonzero(usable & (names == ""))):
+        raise HyrsError(f"{layer.title}, feature {nameless[0] + 1}: its {field} is empty. Name it.")
+    notes.count("Features left out for not being polygons", layer.title, (~usable).sum())
+    kinds = np.array([KINDS.get(kind, PLAIN) for kind in kinds], np.int8)
+    return Shapes(layer.crs, *(a[usable] for a in (layer.geometries, names, kinds, images)))
+
+
+def _objects(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Boxes, and the geometry of each. Parts of one are apart unless they touch, within a pixel."""
+    import shapely
+
+    several = shapely.get_num_geometries(geometries) > 1
+    boxes, rows = [shapely.bounds(geometries[~several])], [np.flatnonzero(~several)]
+    for row in np.flatnonzero(several):
+        parts = shapely.get_parts(geometries[row])
+        parts = parts[shapely.get_dimensions(parts) > POINT]
+        blobs = shapely.get_parts(shapely.union_all(shapely.buffer(shapely.make_valid(parts), 0.5)))
+        blob, part = shapely.STRtree(parts).query(blobs, "intersects")
+        starts, bounds = np.unique(blob, return_index=True)[1], shapely.bounds(parts[part])
+        low, high = np.minimum.reduceat(bounds, starts), np.maximum.reduceat(bounds, starts)
+        boxes.append(np.hstack([low[:, :2], high[:, 2:]])[np.argsort(part[starts])])
+        rows.append(np.full(len(starts), row))
+    order = np.argsort(np.concatenate(rows), kind="stable")
+    return np.concatenate(boxes)[order], np.concatenate(rows)[order]

@@ -1,0 +1,106 @@
+"""The file or folder that a user names as their labels, listed once for all formats."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from hyrs.data.imagery.files import images_under, is_image
+from hyrs.data.imagery.scene import Bands
+from hyrs.data.labels.formats.entry import Entry, Listed, split_in
+from hyrs.data.labels.formats.finder import Finder
+from hyrs.data.labels.notes import Notes
+
+
+class Source:
+    def __init__(self, path: Path, bands: Bands | None = None) -> None:
+        self.named = not path.is_dir()  # One file, which the user says holds labels.
+        nested = self.named and path.absolute().parent.name.lower() in ("annotations", "labels")
+        self.path = path.absolute() if nested else path
+        self.root = self.path.parents[nested] if self.named else path
+        self.bands, self.notes = bands, Notes()
+
+    @cached_property
+    def images(self) -> list[Path]:
+        return images_under(self.root)
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.images, self.root)
+
+    def files(self, *suffixes: str) -> list[Path]:
+        return sorted(file for suffix in suffixes for file in self._by_suffix.get(suffix, ()))
+
+    def parts(self, path: Path) -> tuple[str, ...]:
+        """Of a path under the root."""
+        return path.parts[len(self.root.parts) :]
+
+    def split_of(self, file: Path) -> tuple[str, ...]:
+        return split_in(*self.parts(file))
+
+    def folder_split(self, path: Path) -> tuple[str, ...]:
+        inside = path.parts[: len(self.root.parts)] == self.root.parts
+        return split_in(*self.parts(path)[:-1]) if inside else ()
+
+    def locate(self, names: Iterable[str], file: Path) -> dict[str, Path]:
+        """The images that a file names. Formats do not say which folder the names start from."""
+        found, others = {}, []
+        starts = dict.fromkeys((file.parent, self.root, self.root / "images"))
+        for name in names:
+            if image := _first_image(start / name.replace("\\", "/") for start in starts):
+                found[name] = image
+            else:
+                others.append(name)
+        if others:
+            found |= self.finder.match(others, self.notes, self.parts(file), set(found.values()))
+        return found
+
+    def pair(self, files: Iterable[Path], taken: Collection[Path] = ()) -> dict[Path, Path]:
+        """The image of each of these label files, which is named after it."""
+        names = {"/".join((*self.parts(file)[:-1], file.stem)): file for file in files}
+        found = self.finder.match(names, self.notes, taken=taken) if names else {}
+        return {names[name]: image for name, image in found.items()}
+
+    def entries(self, file: Path, listed: Sequence[Listed]) -> list[Entry]:
+        """The file's name says which split they are, or else each image's folder does."""
+        copies = {i.file_name: _first_image([Path(i.copy)]) for i in listed if i.copy}
+        images = self.locate((i.file_name for i in listed if not copies.get(i.file_name)), file)
+        splits, found = self.split_of(file), []
+        for item in listed:
+            image = copies.get(item.file_name) or images.get(item.file_name)
+            folder = self.folder_split(image) if image and not splits else ()
+            found.append(Entry(image, item.file_name, item.read, splits or folder))
+        return found
+
+    @cached_property
+    def _by_suffix(self) -> dict[str, list[Path]]:
+        if self.named:
+            return {self.path.suffix.lower(): [self.path]}
+        found, visited = defaultdict(list), set()
+        for name, folders, files in os.walk(self.root, followlinks=True):
+            if (real := (folder := Path(name)).resolve()) in visited:  # Links can loop.
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")))
+            for file in files:
+                if not file.startswith("."):
+                    found[f".{file.rpartition('.')[2].lower()}"].append(folder / file)
+        return found
+
+
+def start_of(file: Path, size: int = 4096) -> bytes:
+    """Enough to tell whether a file in a folder is meant as labels."""
+    with suppress(OSError), file.open("rb") as stream:
+        return stream.read(size)
+    return b""
+
+
+def _first_image(paths: Iterable[Path]) -> Path | None:
+    for path in paths:
+        with suppress(OSError):  # A name may be too long for the file system.
+            if is_image(path):
+                return Path(os.path.normpath(path)) if ".." in path.parts else path
+    return None
