@@ -2,24 +2,26 @@
 
 import streamlit as st
 
+from hyrs.analysis.tables import OPEN_WORLD_METRICS
 from ui import ablation, charts, navigation, sidebar, workspace
+from ui.text import plain
+
+CUES = "Is the radius the best cue?"
 
 navigation.heading("ablation")
-if not sidebar.has_ablations():
-    st.info("This model has no heads without DOL and HUL. `hyrs train --ablations` trains them.")
+view = charts.view_switch(
+    ["Detections", "Disk", "Radius", "Found by one only", "Table V", CUES], "ablation"
+)
+if view == CUES:
+    ablation.cues(workspace.current())
+elif not sidebar.has_ablations():
+    st.info(
+        f"{plain(sidebar.model())} has no heads without DOL and HUL to compare it with. "
+        f"`hyrs train --ablations` trains them. “{CUES}” needs none."
+    )
     name = sidebar.OPEN_WORLD_MODEL
     st.button(f"Switch to {name}", on_click=st.session_state.update, kwargs={"model": name})
-    st.stop()
-
-space = workspace.current()
-st.caption(f"{space.caption} The sidebar's DOL and HUL toggles pick the head, on every page.")
-view = charts.view_switch([*ablation.PANELS, "Table V", "Is the radius the best cue?"], "ablation")
-
-if view in ablation.PANELS:
-    ablation.side_by_side(space, view)
-elif view != "Table V":
-    ablation.cues(space)
-elif space.run.labelled:
-    ablation.table_five(space, ["U-Recall@100", "Unknown AP", "mAP", "U-Recall@20", "WI", "A-OSE"])
+elif view == "Table V":
+    ablation.table_five(workspace.current(), OPEN_WORLD_METRICS)
 else:
-    st.info("Metrics need labels. Choose NWPU or a labelled data set on Home.")
+    ablation.side_by_side(workspace.current(), view)

@@ -1,11 +1,12 @@
-"""Our results beside the paper's, and the errors behind them."""
+"""Our results beside the paper's and other methods', and the errors behind them."""
 
 import streamlit as st
 
-from ui import charts, evaluation, navigation, workspace
+from ui import ablation, charts, evaluation, methods, navigation, workspace
 
 VIEWS = {
     "Beside the paper": evaluation.beside_the_paper,
+    "Beside another method": methods.beside_ours,
     "Precision and recall": evaluation.precision_and_recall,
     "Confusion": evaluation.confusion,
     "Forgetting": evaluation.forgetting,
@@ -17,4 +18,4 @@ view = charts.view_switch(list(VIEWS), "evaluation")
 if space.run.labelled or view in ("Beside the paper", "Forgetting"):
     VIEWS[view](space)
 else:
-    st.info("This needs labels. Choose NWPU or a labelled data set on Home.")
+    st.info(ablation.NEEDS_LABELS)

@@ -1,75 +1,99 @@
 """The parts of the pages that compare variants."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from hyrs.analysis import tables
-from hyrs.analysis.decide import Thresholds
-from hyrs.analysis.metrics import describe
+from hyrs.analysis.comparison import Budget, at_thresholds, ranked_output
+from hyrs.analysis.metrics import BUDGETS
 from hyrs.analysis.objects import found_only_by
 from hyrs.analysis.run import NO_MATCH
 from hyrs.analysis.separation import CUES, roc_by_cue
+from hyrs.analysis.trainings import training_of
 from hyrs.config import FULL
 from hyrs.figures import embedding, scores
+from hyrs.figures.decisions import drawn_on
+from hyrs.figures.disk import DiskView, disk_chart
+from hyrs.paths import model_dir
+from hyrs.rules import Thresholds
 from ui import charts, gallery, picker, sidebar
 from ui.text import plain
 from ui.workspace import Workspace
 
 MAX_POINTS = 1000
-PANELS = ("Detections", "Disk", "Radius", "Found by one only")
+NEEDS_LABELS = "This needs labelled imagery, such as NWPU or a data set of your own."
+Pair = tuple[Workspace, Workspace]
 
 
 def side_by_side(space: Workspace, panel: str) -> None:
-    left, right = st.columns(2, gap="large")
+    """The sidebar's head on the left and another on the right, at one operating point."""
+    controls = st.columns(3, gap="medium")
+    boxes = controls[1].selectbox(
+        "Unknown boxes an image, for both", BUDGETS, key="boxes", bind="query-params"
+    )
     titles = {tables.variant_title(name, space.run): name for name in sidebar.ABLATIONS.values()}
-    other = right.selectbox("Compare with", titles, key="compare", bind="query-params")
-    pair = space, replace(space, variant=titles[other])
+    other = controls[2].selectbox("Compare with", titles, key="compare", bind="query-params")
     if panel == "Detections":
-        pictured = picker.with_pixels(space)
-        order = gallery.viewable(replace(pictured, variant=FULL, thresholds=Thresholds()))
-        names = {pictured.run.images[i].name: i for i in order}
-        image = names[left.selectbox("Image", names, key="pictured", bind="query-params")]
-    sides = zip(st.columns(2, gap="large"), pair, pair[::-1], ("left", "right"), strict=True)
-    for column, mine, theirs, side in sides:
+        space = replace(picker.with_pixels(space), variant=space.variant)
+    pair = space, replace(space, variant=titles[other])
+    budget = Budget.of(space.detected.runs[FULL], space.thresholds, boxes)
+    st.caption(plain(f"{charts.subject(space)} {budget}"))
+    for column, mine in zip(st.columns(2, gap="large"), pair, strict=True):
         with column:
-            title, tau = (
-                tables.variant_title(mine.variant, mine.run),
-                mine.run.rules.under(mine.thresholds).radius,
-            )
-            st.markdown(f"##### {title}")
+            st.markdown(f"##### {_title(mine)}")
             if mine.run.labelled:
-                charts.metrics_row(mine.metrics, ["mAP", "U-Recall@100", "Unknown AP"])
-            if panel == "Detections":
-                gallery.show_image(replace(pictured, variant=mine.variant), image)
-            elif panel == "Disk":
-                _disk(mine, title, side)
-            elif panel == "Radius":
-                chart = embedding.radius_chart(mine.run, mine.decision, tau, title)
-                charts.show(chart, mine, f"radius-{side}")
-            else:
-                _found_only_by(mine, theirs)
+                values = budget.metrics(mine.run)
+                charts.metrics_row(values, list(values))
+    if panel == "Detections":
+        with controls[0]:
+            image = _chosen_image(space)
+        _detections(pair, budget, image)
+    else:
+        {"Disk": _disks, "Radius": _radii, "Found by one only": _found_only}[panel](pair, budget)
 
 
-def table_five(space: Workspace, metrics: list[str]) -> None:
+def table_five(space: Workspace, metrics: Sequence[str]) -> None:
     """The variants' metrics with bootstrap intervals, above the paper's own."""
+    if not space.run.labelled:
+        st.info(NEEDS_LABELS)
+        return
     table = tables.ablation_table(space.detected.runs, space.thresholds)
-    metrics = [name for name in metrics if name in set(table["Metric"])]
-    for column, metric in zip(st.columns(3), metrics, strict=False):
+    if not (metrics := tables.defined_in(table, metrics)):
+        shared = "labelled objects of the model's classes"
+        st.info(f"These images have no {shared if len(table) else 'labelled objects'} to score.")
+        return
+    note = f"{ranked_output(space.run, space.thresholds)} {tables.INTERVALS}"
+    panels = [scores.ablation_chart(table, metric, note) for metric in metrics[:3]]
+    for column, chart in zip(st.columns(3), panels, strict=False):
         with column:
-            charts.show(scores.ablation_chart(table, metric), space, f"ablation-{metric}", 200)
+            charts.draw(chart, f"ablation-{chart.title}", 200)
+    settings = replace(space, thresholds=space.thresholds.ranked()).settings
+    settings = settings | {"variant": list(table["Variant"].unique())}
+    charts.figure_footer(panels, "ablation", settings, charts.subject(space))
+
+    st.markdown("**Measured**")
+    charts.show_table(printable := tables.printable_ablation(table, metrics))
     reference = plain(table["Variant"].iloc[0])
-    st.markdown("**Measured**, with the interval that holds 95% of 300 resamples of the images")
-    st.table(_wide(table, metrics, ["Value", "Low", "High"]))
     st.markdown(f"**Change from “{reference}”**. An interval that spans 0 shows no effect.")
-    st.table(_wide(table, metrics, ["Change", "Change low", "Change high"]).iloc[1:])
-    charts.table_downloads(table, "table5")
+    charts.show_table(tables.printable_ablation(table, metrics, change=True))
+    charts.table_downloads(table, printable, f"{charts.subject(space)} {note}", "table5")
+    seeds(space)
     theirs = tables.published(5)
     st.markdown("**Published** (Table V), on another split and with another backbone")
     rows = theirs[theirs["Variant"].isin(table["Variant"])].dropna(axis=1)
     st.dataframe(rows, hide_index=True)
+
+
+def seeds(space: Workspace) -> None:
+    """If the model was trained with several."""
+    if (training := training_of(folder := model_dir(space.model))).seeds > 1:
+        st.markdown(f"**Over {training.seeds} seeds**")
+        charts.show_table(printable := tables.seed_table(folder))
+        st.caption(plain(tables.SEEDS))
+        charts.table_downloads(training.spread(), printable, tables.SEEDS, "seeds")
 
 
 def cues(space: Workspace) -> None:
@@ -77,44 +101,91 @@ def cues(space: Workspace) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         if run.labelled and (curves := roc_by_cue(run)):
-            areas = {name: f"{roc.area:.3f}" for name, roc in curves.items()}
-            st.table(pd.DataFrame(areas, index=["AUROC"]))
-            charts.show(scores.roc_chart(curves), space, "cues", 320)
-            st.caption("Known against unknown labelled objects, with one proposal for each.")
+            charts.draw(chart := scores.roc_chart(curves), "cues", 400)
+            charts.figure_footer([chart], "cues", space.settings, charts.subject(space))
         else:
             st.info("AUROC needs labels of both known and unknown classes, as NWPU has for nwpu-8.")
     with right:
         cue = st.selectbox("Rank the unknowns by", CUES, key="cue", bind="query-params")
-        rows = np.flatnonzero(space.decision.unknown)
-        rows = rows[np.argsort(-CUES[cue](run)[rows], kind="stable")]
+        rows, values = np.flatnonzero(space.decision.unknown), CUES[cue](run)
+        rows = rows[np.argsort(-values[rows], kind="stable")]
+        note = (
+            f"{at_thresholds(run, space.thresholds)} The number is the cue's, higher if stranger."
+        )
         if run.labelled and len(rows):
             hits = (run.truth.unknown[rows[:100]] != NO_MATCH).sum()
-            st.caption(f"{hits} of the first {len(rows[:100])} are labelled unknown objects.")
-        gallery.show_rows(space, rows, 12)
+            note += f" {hits} of the first {len(rows[:100])} are labelled unknown objects."
+        st.caption(plain(note))
+        gallery.show_pages(space, rows, "unknowns-by-cue", replace(space.decision, score=values))
 
 
-def _disk(space: Workspace, title: str, side: str) -> None:
-    run, tau = space.run, space.run.rules.under(space.thresholds).radius
-    colouring: embedding.Colouring = "True class" if run.labelled else "Prediction"
-    rows = np.arange(len(run))
-    disk = embedding.disk_chart(run, space.decision, tau, rows, colouring, title, MAX_POINTS)
-    picked = charts.show(disk, space, f"disk-{side}", 420)
-    drawn = min(len(run), MAX_POINTS)
-    st.caption(f"{drawn:,} of {len(run):,} proposals are drawn, by {colouring.lower()}.")
-    gallery.show_rows(space, picked, 4)
+def _title(space: Workspace) -> str:
+    return tables.variant_title(space.variant, space.run)
 
 
-def _found_only_by(space: Workspace, other: Workspace) -> None:
-    only = found_only_by((space.run, space.decision), (other.run, other.decision))
-    things = "labelled objects" if space.run.labelled else "boxes"
-    st.markdown(f"**{len(only)} {things} only this one finds**")
-    gallery.show_rows(space, only, 8)
+def _settings(pair: Pair, budget: Budget) -> dict[str, object]:
+    variants = [space.variant for space in pair]
+    return pair[0].settings | {"variant": variants, "operating point": str(budget)}
 
 
-def _wide(table: pd.DataFrame, metrics: list[str], columns: list[str]) -> pd.DataFrame:
-    cells = [
-        "{} ({} to {})".format(*(describe(metric, value) for value in values))
-        for metric, *values in table[["Metric", *columns]].to_numpy()
+def _chosen_image(space: Workspace) -> int | None:
+    order = gallery.viewable(replace(space, variant=FULL, thresholds=Thresholds()))
+    names = {space.run.images[index].name: index for index in order}
+    return names.get(st.selectbox("Image", names, key="pictured", bind="query-params"))
+
+
+def _detections(pair: Pair, budget: Budget, image: int | None) -> None:
+    if image is None:
+        st.info(gallery.NO_PIXELS)
+        return
+    name = pair[0].run.images[image].name
+    scene = pair[0].imagery.scene(name)
+    drawn = [drawn_on(scene, space.run, budget.decide(space.run), image) for space in pair]
+    for column, picture in zip(st.columns(2, gap="large"), drawn, strict=True):
+        column.image(gallery.jpeg(picture), width="stretch")
+    grid = {_title(space): [picture] for space, picture in zip(pair, drawn, strict=True)}
+    note, settings = f"{charts.subject(pair[0])} {budget}", _settings(pair, budget)
+
+    def render(suffix: str) -> bytes:
+        from hyrs.figures.static import export_pictures  # matplotlib is slow to import.
+
+        return export_pictures(grid, note, suffix, settings | {"image": name})
+
+    charts.export_menu(render, "fig4", ("pdf", "svg", "png"))
+
+
+def _disks(pair: Pair, budget: Budget) -> None:
+    view = DiskView("True class" if pair[0].run.labelled else "Prediction", limit=MAX_POINTS)
+    rows, decisions = np.arange(len(pair[0].run)), [budget.decide(space.run) for space in pair]
+    disks = [
+        disk_chart(space.run, decision, budget.radius, rows, _title(space), view)
+        for space, decision in zip(pair, decisions, strict=True)
     ]
-    wide = table.assign(cell=cells).pivot(index="Variant", columns="Metric", values="cell")
-    return wide.loc[table["Variant"].unique(), metrics]
+    charts.shared_legend(disks)
+    for side, column in enumerate(st.columns(2, gap="large")):
+        with column:
+            picked = charts.pick(disks[side], pair[side], f"disk-{side}", 420, legend=False)
+            gallery.show_pages(pair[side], picked, f"selection-{side}", decisions[side], 4)
+    charts.figure_footer(disks, "fig3-disk", _settings(pair, budget), charts.subject(pair[0]))
+
+
+def _radii(pair: Pair, budget: Budget) -> None:
+    panels = [(_title(space), space.run, budget.decide(space.run)) for space in pair]
+    histograms = embedding.radius_charts(panels, budget.radius)
+    for side, column in enumerate(st.columns(2, gap="large")):
+        with column:
+            charts.draw(histograms[side], f"radius-{side}")
+    charts.figure_footer(
+        histograms, "fig3-radius", _settings(pair, budget), charts.subject(pair[0])
+    )
+
+
+def _found_only(pair: Pair, budget: Budget) -> None:
+    sides = [(space.run, budget.decide(space.run)) for space in pair]
+    for side, column in enumerate(st.columns(2, gap="large")):
+        only, (run, decision) = found_only_by(sides[side], sides[1 - side]), sides[side]
+        unknown, things = decision.unknown[only].sum(), "objects" if run.labelled else "boxes"
+        with column:
+            counts = f"{unknown} unknown and {len(only) - unknown} known"
+            st.markdown(f"**Only this one finds {counts} {things}**")
+            gallery.show_pages(pair[side], only, f"found-only-{side}", decision)

@@ -1,51 +1,63 @@
 """The views of the Evaluation page."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from hyrs.analysis import tables
+from hyrs.analysis.comparison import at_thresholds, ranked_output, score_cut
 from hyrs.analysis.decide import label_names
-from hyrs.analysis.metrics import A_OSE_SCORE, describe, scoring_of
+from hyrs.analysis.detections import CORNERS
+from hyrs.analysis.formatting import format_metric
+from hyrs.analysis.matching import NO_MATCH, scored_labels
+from hyrs.analysis.metrics import scoring_of
 from hyrs.analysis.objects import outcomes
-from hyrs.analysis.run import NO_MATCH
-from hyrs.figures import pictures, scores
-from ui import charts, gallery
+from hyrs.analysis.trainings import increments, trainings
+from hyrs.figures import colours, scores
+from hyrs.figures.pictures import Box
+from ui import ablation, charts, gallery
 from ui.text import plain
 from ui.workspace import Workspace
 
 TABLES = {"II: open world": 2, "III: NWPU 7+1+1+1": 3, "IV: DIOR increments": 4}
 
 
-def beside_the_paper(_: Workspace) -> None:
+def beside_the_paper(space: Workspace) -> None:
     first, second = st.columns(2)
     number = TABLES[first.selectbox("Table", TABLES, key="table", bind="query-params")]
-    table = tables.benchmark_table(number)
+    table = tables.benchmark_table(number, trainings().values())
     protocol = second.selectbox(
         "Protocol", table["Protocol"].unique()[::-1], key="protocol", bind="query-params"
     )
-    rows = table[table["Protocol"] == protocol].drop(columns="Protocol").set_index("Method")
-    cells = {
-        name: [describe(name.split()[-1], v, 2) for v in rows[name]] for name in rows.columns[1:]
-    }
-    st.table(rows.assign(**cells).rename(index=plain))
+    printable, note = tables.printable_benchmark(table)
+    charts.show_table(printable[table["Protocol"] == protocol].drop(columns="Protocol"))
     st.caption(
-        "Published rows are from Li, Zhou, Wang and Li (arXiv 2609.09626), whose split is not "
-        "stated, so they are not on the same images. Ours are on val, where choices were also "
-        "made, with the default τρ and at most 100 unknown boxes an image; the paper states no "
-        f"cap. Our A-OSE counts scores of {A_OSE_SCORE} or more."
+        f"{plain(note)} The rows are what each training under a protocol recorded, so the "
+        "sidebar's model, thresholds and imagery do not change them."
     )
-    charts.table_downloads(table, f"table{number}")
+    charts.table_downloads(table, printable, note, f"table{number}")
+    ablation.seeds(space)
 
 
 def precision_and_recall(space: Workspace) -> None:
+    ranked = replace(space, thresholds=space.thresholds.ranked())
+    scoring = scoring_of(space.run, ranked.thresholds)
     left, right = st.columns([3, 1], gap="large")
     with left:
-        scoring = scoring_of(space.run, space.thresholds.ranked())
-        charts.show(scores.precision_recall_chart(scoring), space, "precision-recall", 500)
-        st.caption(f"{space.caption} The ranked output: of the thresholds, only τρ applies.")
-    values = {plain(name): describe(name, value) for name, value in space.metrics.items()}
-    right.table(pd.Series(values, name="Value"))
+        chart = scores.precision_recall_chart(scoring, ranked_output(space.run, space.thresholds))
+        charts.draw(chart, "precision-recall", 500)
+        charts.figure_footer([chart], "precision-recall", ranked.settings, charts.subject(space))
+    values = {name: v for name, v in space.metrics.items() if not name.startswith("AP ")}
+    rules = space.run.rules.under(space.thresholds)
+    with right:
+        for title, part in (
+            ("Ranked output", values),
+            (f"Known, at {score_cut(rules)}", scoring.precision_and_recall(rules)),
+        ):
+            cells = [(name, format_metric(name, value)) for name, value in part.items()]
+            charts.show_table(pd.DataFrame(cells, columns=[title, "Value"]))
 
 
 def confusion(space: Workspace) -> None:
@@ -53,8 +65,9 @@ def confusion(space: Workspace) -> None:
     entries = outcomes(run, space.decision)
     left, right = st.columns([3, 2], gap="large")
     with left:
-        cells = charts.show(scores.confusion_chart(run, entries), space, "confusion", 520)
-        st.caption(f"{space.caption} At the sidebar's thresholds; shading is by share of the row.")
+        chart = scores.confusion_chart(run, entries, at_thresholds(run, space.thresholds))
+        cells = charts.pick(chart, space, "confusion", 520)
+        charts.figure_footer([chart], "confusion", space.settings, charts.subject(space))
     with right:
         if len(cells) == 0:
             st.info("Click a cell to see its crops.")
@@ -63,31 +76,42 @@ def confusion(space: Workspace) -> None:
         inside = entries[(entries["true"] == true) & (entries["predicted"] == predicted)]
         st.markdown(f"**{len(inside)}** {plain(true)}, predicted as {plain(predicted)}")
         if (inside["row"] != NO_MATCH).all():
-            gallery.show_rows(space, inside["row"].to_numpy(), 12)
+            gallery.show_pages(space, inside["row"].to_numpy(), "confusion-cell")
         else:
             _missed(space, inside["label"].to_numpy())
 
 
-def forgetting(space: Workspace) -> None:
-    trainings = tables.increments()
-    names = sorted(trainings, key=lambda n: -len(trainings[n]))
-    name = st.selectbox("Training", names, key="training", bind="query-params", width=300)
-    ap = tables.forgetting(trainings[name])
+def forgetting(_: Workspace) -> None:
+    found = increments()
+    names = sorted(found, key=lambda name: -len(found[name].tasks))
+    training = found[
+        st.selectbox("Training", names, key="training", bind="query-params", width=300)
+    ]
     left, right = st.columns([3, 2], gap="large")
     with left:
-        charts.show(scores.forgetting_chart(ap), space, "forgetting", 480, model=name)
-    lost = ap.max(axis=1) - ap.iloc[:, -1]
-    table = ap.add_prefix("Task ").assign(**{"Below its best": lost}).rename(index=plain)
-    right.table(table.map(lambda value: "" if np.isnan(value) else f"{value:.1f}"))
+        charts.draw(chart := scores.forgetting_chart(training), "forgetting", 480)
+        charts.figure_footer([chart], "forgetting", training.settings)
+    ap = training.forgetting()
+    table = ap.add_prefix("Task ").assign(**{"Below its best": ap.max(axis=1) - ap.iloc[:, -1]})
+    cells = table.map(lambda value: "" if np.isnan(value) else f"{value:.1f}")
+    with right:
+        charts.show_table(cells.reset_index(names="AP"))
 
 
 def _missed(space: Workspace, labels: np.ndarray) -> None:
     """A missed object has no row in the run, so its box comes from the data set."""
-    run, boxes = space.run, []
-    for label in labels[:12]:
-        image = run.truth.image[label]
-        name = run.images[image].name
-        if name in space.imagery.labels:
-            within = label - np.searchsorted(run.truth.image, image)
-            boxes.append((name, pictures.label_boxes(space.imagery.labels[name])[within]))
-    gallery.show_boxes(space.imagery, boxes, len(labels))
+    run, boxes = space.run, np.full((len(labels), 4), np.nan)
+    images = run.truth.image[labels]
+    for index in np.unique(images):
+        image = run.images[index]
+        if (own := space.imagery.labels.get(image.name)) is not None:
+            own = scored_labels(own, (image.width, image.height), run.classes)
+            first = np.searchsorted(run.truth.image, index)
+            boxes[images == index] = own.boxes_xyxy[labels[images == index] - first]
+    names, classes = [run.images[index].name for index in images], run.truth.names[labels]
+    table = pd.DataFrame(
+        {"image": names, "label": classes, **dict(zip(CORNERS, boxes.T, strict=True))}
+    )
+    page = gallery.page_of(labels, "missed", lambda: table)
+    crops = [Box(boxes[n], colours.LABELLED, classes[n]) for n in range(len(labels))[page]]
+    gallery.show_boxes(space.imagery, list(zip(names[page], crops, strict=True)))

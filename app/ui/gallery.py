@@ -6,52 +6,101 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 from PIL import Image
 
-from hyrs.analysis.decide import BACKGROUND
-from hyrs.analysis.table import true_names
+from hyrs.analysis.decide import Decision
+from hyrs.analysis.detections import detections_of, true_names
+from hyrs.analysis.formatting import to_csv
+from hyrs.analysis.objects import inspection_table, statuses
+from hyrs.data.labels.boxes import BACKGROUND
 from hyrs.figures import colours, pictures
 from hyrs.figures.canvas import data_url
+from hyrs.figures.decisions import boxes_of, drawn_on
 from hyrs.figures.pictures import Box
 from ui.imagery import Imagery, Source, read
 from ui.text import plain
 from ui.workspace import Workspace
 
-LIMIT = 18
+PAGE = 12
+NO_PIXELS = "Crops need the images. Download or choose them on Home."
 Tools = dict[str, tuple[str, Callable[[int], None]]]  # Icon -> tip, and what it does to a row.
 
 
-def show_rows(space: Workspace, rows: np.ndarray, limit: int = LIMIT, width: int = 104) -> None:
-    """Crops of the first proposals, captioned with their prediction and true class."""
-    run, shown = space.run, rows[:limit]
-    boxes = pictures.detection_boxes(run, space.decision, shown)
-    if run.labelled:
-        truths = true_names(run)[shown]
-        boxes = [
-            b if t == BACKGROUND else replace(b, detail=f"{b.detail}, on a labelled {t}")
-            for b, t in zip(boxes, truths, strict=True)
-        ]
-    names = [run.images[image].name for image in run.image[shown]]
-    show_boxes(space.imagery, list(zip(names, boxes, strict=True)), len(rows), width)
-
-
-def show_boxes(
-    imagery: Imagery, boxes: Sequence[tuple[str, Box]], total: int, width: int = 104
+def show_pages(
+    space: Workspace, rows: np.ndarray, key: str, decision: Decision | None = None, size: int = PAGE
 ) -> None:
+    """The crops of all these rows, a page at a time, and their table as CSV."""
+    decided = decision or space.decision
+    if len(rows):
+        page = page_of(rows, key, lambda: inspection_table(space.run, decided, rows), size)
+        show_rows(space, rows[page], decided)
+
+
+def page_of(
+    ids: np.ndarray, key: str, table: Callable[[], pd.DataFrame], size: int = PAGE
+) -> slice:
+    """The controls that turn the pages of a list. Another list starts at its first page."""
+    state, identity, pages = st.session_state, hash(ids.tobytes()), -(-len(ids) // size)
+    owner, page = state.get(f"{key}: page", (identity, 0))
+    page = page if owner == identity else 0
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+        for label, to in (("Previous", page - 1), ("Next", page + 1)) if pages > 1 else ():
+            turned = ({f"{key}: page": (identity, to)},)
+            off = not 0 <= to < pages
+            st.button(label, f"{key}: {label}", on_click=state.update, args=turned, disabled=off)
+        st.download_button(
+            "CSV", lambda: to_csv(table()), f"{key}.csv", key=f"{key}.csv", on_click="ignore"
+        )
+        last = min(len(ids), (page + 1) * size)
+        st.caption(f"{page * size + 1:,} to {last:,} of {len(ids):,}", width="content")
+    return slice(page * size, last)
+
+
+def show_rows(
+    space: Workspace, rows: np.ndarray, decision: Decision | None = None, width: int = 104
+) -> None:
+    names = [space.run.images[image].name for image in space.run.image[rows]]
+    boxes = captioned(space, rows, decision or space.decision)
+    show_boxes(space.imagery, list(zip(names, boxes, strict=True)), width)
+
+
+def captioned(space: Workspace, rows: np.ndarray, decision: Decision) -> list[Box]:
+    """Each row's box, with its prediction and score, and its true class if it has one."""
+    run, boxes = space.run, []
+    facts = boxes_of(run, decision, rows), statuses(run, decision, rows), true_names(run)[rows]
+    for box, status, truth in zip(*facts, strict=True):
+        details = [box.detail, *["a duplicate"] * (status == "duplicate")]
+        details += [f"on a labelled {truth}"] * (truth != BACKGROUND)
+        boxes.append(replace(box, detail=", ".join(details)))
+    return boxes
+
+
+def show_boxes(imagery: Imagery, boxes: Sequence[tuple[str, Box]], width: int = 104) -> None:
     present = [(name, box) for name, box in boxes if name in imagery.files]
-    if total and not present:
-        st.info("Crops need the images. Download or choose them on Home.")
-    elif present:
-        with st.container(horizontal=True, gap="xsmall"):
-            for name, box in present:
-                st.image(
-                    _crop(imagery.source(name), tuple(box.xyxy), box.colour),
-                    plain(f"{box.name} {box.detail}"),
-                    width,
-                )
-        if total > len(present):
-            st.caption(f"The first {len(present)} of {total:,}.")
+    if len(present) < len(boxes):
+        st.info(NO_PIXELS)
+    with st.container(horizontal=True, gap="xsmall"):
+        for name, box in present:
+            crop = _crop(imagery.source(name), tuple(box.xyxy), box.colour)
+            st.image(crop, plain(f"{box.name} {box.detail}"), width)
+
+
+def pixels(space: Workspace, rows: np.ndarray) -> list[np.ndarray]:
+    """The crop of each row, with its box in the colour of its prediction."""
+    names = (space.run.images[image].name for image in space.run.image[rows])
+    crops = (
+        _crop(space.imagery.source(name), tuple(box.xyxy), box.colour)
+        for name, box in zip(names, boxes_of(space.run, space.decision, rows), strict=True)
+    )
+    return [np.asarray(Image.open(io.BytesIO(crop))) for crop in crops]
+
+
+def at_hand(space: Workspace) -> np.ndarray:
+    """Which rows have pixels to show."""
+    present = np.array([image.name in space.imagery.files for image in space.run.images], bool)
+    return np.asarray(present[space.run.image])
 
 
 def show_ticked(space: Workspace, ticks: dict[int, str], tools: Tools | None) -> None:
@@ -95,21 +144,21 @@ def _crops(space: Workspace, rows: np.ndarray) -> list[bytes]:
 
 def show_image(space: Workspace, index: int) -> None:
     scene = space.imagery.scene(space.run.images[index].name)
-    st.image(_jpeg(pictures.detections(scene, space.run, space.decision, index)), width="stretch")
+    st.image(jpeg(drawn_on(scene, space.run, space.decision, index)), width="stretch")
 
 
 def viewable(space: Workspace) -> list[int]:
     """The images whose pixels are at hand, the most telling first."""
-    order = pictures.most_telling(space.run, space.decision)
+    order = pictures.telling_images(detections_of(space.run, space.thresholds))
     return [index for index in order if space.run.images[index].name in space.imagery.files]
 
 
 @lru_cache(2048)
 def _crop(source: Source, xyxy: tuple[float, ...], colour: str) -> bytes:
-    return _jpeg(pictures.crop(read(source), Box(np.array(xyxy), colour)))
+    return jpeg(pictures.crop(read(source), Box(np.array(xyxy), colour)))
 
 
-def _jpeg(picture: Image.Image) -> bytes:
+def jpeg(picture: Image.Image) -> bytes:
     encoded = io.BytesIO()
     picture.save(encoded, "JPEG", quality=90, subsampling=0)
     return encoded.getvalue()

@@ -10,16 +10,18 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from benchmarks.speed.timing import Timing, seconds
-from hyrs.analysis.decide import Thresholds, decide
+from hyrs.analysis.detections import detections_of
 from hyrs.analysis.groups import groups
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.run import Run
 from hyrs.analysis.storage import load_runs
 from hyrs.data.imagery.files import open_scene
 from hyrs.data.imagery.georeference import Georeference
-from hyrs.export import Export
+from hyrs.export import Exporter
+from hyrs.figures.disk import DiskView
 from hyrs.geometry.projection import layout
 from hyrs.paths import ASSETS, VAL_RUN
+from hyrs.rules import Thresholds
 
 PLACE = Georeference((0.6, 0, 5e5, 0, -0.6, 4e6), "EPSG:32633", (0.6, 0.6))
 
@@ -28,7 +30,11 @@ def repeated(run: Run, rows: int) -> Run:
     times = -(-rows // len(run))
     copies = run.take(np.tile(np.arange(len(run)), times))
     offsets = np.repeat(np.arange(times, dtype=np.int32) * len(run.images), len(run))
-    images = tuple(replace(image, georeference=PLACE) for image in run.images) * times
+    images = tuple(
+        replace(image, name=f"{copy}/{image.name}", georeference=PLACE)
+        for copy in range(times)
+        for image in run.images
+    )
     return replace(copies, images=images, image=copies.image + offsets)
 
 
@@ -38,9 +44,10 @@ def timings(data: Path, scratch: Path) -> Iterator[Timing]:
         sort = "sorting its scores", seconds(partial(np.argsort, run.objectness, kind="stable"))
         cuts = (Thresholds(step / 100).ranked() for step in range(37, 44))
         first, *rest = (seconds(partial(measure, run, thresholds)) for thresholds in cuts)
-        export = Export(run, decide(run, Thresholds()), lambda name: open_scene(Path(name)))
+        export = Exporter(detections_of(run, Thresholds()), lambda name: open_scene(Path(name)))
         times = {"First metrics": first, "Threshold to metrics": statistics.median(rest)}
         times["Groups"] = seconds(partial(groups, run, Thresholds()))
+        times["Angles of the disk"] = seconds(partial(DiskView().positions, run))
         for suffix in (".csv", ".geojson", ".gpkg", ".parquet", ".json"):
             times[f"Export to {suffix}"] = seconds(partial(export.write, scratch / f"a{suffix}"))
         for what, taken in times.items():

@@ -20,6 +20,7 @@ from hyrs.rules import Rules, Thresholds
 BUDGETS = (10, 20, 100)  # Unknown boxes allowed per image.
 WI_RECALL = 0.8
 A_OSE_SCORE = 0.3
+RESAMPLES = 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,10 +202,10 @@ def measure(run: Run, thresholds: Thresholds, eleven_point: bool = False) -> dic
     return scoring_of(run, thresholds).metrics(eleven_point)
 
 
-def bootstrap(run: Run, thresholds: Thresholds, resamples: int = 300) -> dict[str, np.ndarray]:
+def bootstrap(run: Run, thresholds: Thresholds) -> dict[str, np.ndarray]:
     """Each metric on resampled images. Runs on the same images get the same resamples."""
     count = len(run.images)
-    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples)
+    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
     return scoring_of(run, thresholds, weights.astype(np.float32)).summary()
 
 

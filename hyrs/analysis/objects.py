@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hyrs.analysis.decide import BACKGROUND, Decision, label_names
+from hyrs.analysis.detections import proposal_table
 from hyrs.analysis.metrics import Scoring, matched_run
 from hyrs.analysis.run import MATCH_IOU, NO_MATCH, Run
 from hyrs.geometry.overlap import overlapping_pairs
@@ -32,6 +33,19 @@ def outcomes(run: Run, decision: Decision) -> pd.DataFrame:
     return pd.DataFrame(
         {"true": true, "predicted": predicted[entries], "row": entries, "label": label}
     )
+
+
+def statuses(run: Run, decision: Decision, rows: np.ndarray) -> np.ndarray:
+    """Whether each row is a detection, or why not."""
+    fates = decision.detected[rows], decision.label[rows] <= len(run.classes)
+    return np.select(fates, ["detection", "duplicate"], "below the threshold")
+
+
+def inspection_table(run: Run, decision: Decision, rows: np.ndarray) -> pd.DataFrame:
+    """Any rows of a run, with the status that tells detections from the rest."""
+    table = proposal_table(run, decision, rows)
+    table.insert(3, "status", statuses(run, decision, rows))
+    return table
 
 
 def found_only_by(first: tuple[Run, Decision], second: tuple[Run, Decision]) -> np.ndarray:

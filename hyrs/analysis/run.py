@@ -40,12 +40,13 @@ class RunImage:
     fingerprint: str = ""  # Of its content.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Run:
     classes: tuple[str, ...]
     new_classes: tuple[str, ...]
     curvature: float
     uses_radius: bool
+    rules: Rules  # Its model's.
     images: tuple[RunImage, ...]
 
     image: np.ndarray = field(metadata=_ROWS)  # Ascending indices into `images`.
@@ -62,7 +63,6 @@ class Run:
     mahalanobis: np.ndarray = field(metadata=_ROWS)
     embedding: np.ndarray = field(metadata=_ROWS)  # The tangent vector g(f) of Eq. 15.
     matches: np.ndarray = field(metadata=_ROWS)  # [rows, 3], from `match`, for the top class.
-    rules: Rules = field(default_factory=Rules, kw_only=True)  # Its model's.
 
     def __len__(self) -> int:
         return len(self.image)

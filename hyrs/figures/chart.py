@@ -9,6 +9,7 @@ import pandas as pd
 from hyrs.figures.colours import LABELLED
 
 MAX_RINGED = 100
+SELECTED = "selected"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,17 @@ class Series:
     ids: np.ndarray | None = None  # What a selected point reports.
     text: np.ndarray | None = None  # Written in each cell.
     x_interval: np.ndarray | None = None  # [2, points]: low and high.
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Inset:
+    """A square picture, centred on a point."""
+
+    x: float
+    y: float
+    side: float
+    pixels: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,8 @@ class Chart:
     is_layout: bool = False  # Equal scales and no axes.
     colour_label: str = ""  # For series that are coloured by value.
     whole: Series | None = None  # All the points, where the series hold only some of them.
+    insets: list[Inset] = field(default_factory=list)
+    footnote: str = ""  # What a reader must know who sees the chart alone.
 
     @property
     def legend(self) -> list[Series]:
@@ -53,7 +67,7 @@ class Chart:
         pools = [self.whole] if self.whole else self.series
         hits = [(s, np.isin(s.ids, ids)) for s in pools if s.ids is not None]
         x, y = (np.concatenate([getattr(s, axis)[hit] for s, hit in hits] or [[]]) for axis in "xy")
-        return replace(self, series=[*self.series, Series("selected", x, y, LABELLED, size=10)])
+        return replace(self, series=[*self.series, Series(SELECTED, x, y, LABELLED, size=10)])
 
     def enclosed(self, outline_x: list[float], outline_y: list[float]) -> np.ndarray:
         """The ids of all points inside a polygon, drawn or not."""
@@ -88,6 +102,10 @@ def guide(
     return Series(name, np.asarray(x), np.asarray(y), colour, "guide")
 
 
-def circle(name: str, radius: float, colour: str) -> Series:
-    angles = np.linspace(0, 2 * np.pi, 181)
-    return guide(name, radius * np.cos(angles), radius * np.sin(angles), colour)
+def circle(radius: float) -> np.ndarray:
+    """Its points, as complex numbers."""
+    return np.asarray(radius * np.exp(1j * np.linspace(0, 2 * np.pi, 361)))
+
+
+def ring(name: str, points: np.ndarray, colour: str) -> Series:
+    return guide(name, points.real, points.imag, colour)

@@ -7,16 +7,19 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import get_colorscale
 
-from hyrs.figures.chart import Chart, Series
+from hyrs.figures.chart import SELECTED, Chart, Series
+from hyrs.figures.canvas import data_url
+from hyrs.figures.colours import KNOWN
 
 MARKERS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x")
 ROOMY = 480  # From this height, the legend is at the side and a layout has its notes.
 WEBGL_FROM = 1500  # Browsers allow few WebGL canvases, so small charts stay SVG.
+CENTRED = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle"}
 
 
-def to_plotly(chart: Chart, height: int) -> go.Figure:
+def to_plotly(chart: Chart, height: int, legend: bool = True) -> go.Figure:
     webgl = sum(len(s.x) for s in chart.series if s.mark == "points") >= WEBGL_FROM
-    in_legend = {series.name for series in chart.legend}
+    in_legend = {series.name for series in chart.legend if legend}
     traces = [
         {"showlegend": series.name in in_legend, **_trace(series, chart, height, webgl)}
         for series in chart.series
@@ -38,11 +41,18 @@ def to_plotly(chart: Chart, height: int) -> go.Figure:
                 "font": {"size": 11},
             }
             for x, y, text in chart.notes
-            if roomy or not chart.is_layout
+            if roomy or not chart.is_layout or text.startswith("τρ")
+        ],
+        "images": [
+            {"source": data_url(inset.pixels), "x": inset.x, "y": inset.y, **CENTRED}
+            | {"sizex": inset.side, "sizey": inset.side}
+            for inset in chart.insets
         ],
         "dragmode": "lasso" if chart.is_layout else False,
         "hovermode": "closest",
     }
+    for cells in (series for series in chart.series if series.mark == "cells"):
+        layout["annotations"] += _counts(cells)
     if len(chart.x_ticks or ()) > 5:
         layout["xaxis"]["tickangle"] = -45
     if chart.is_layout:
@@ -63,7 +73,9 @@ def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, 
     }
     if series.ids is not None:
         trace["customdata"] = series.ids.astype(np.int32)[:, None]
-    line = {"color": series.colour, "width": 2}
+    if series.name == SELECTED:  # A new selection hides the marks of the last.
+        trace |= {"unselected": {"marker": {"opacity": 0}}, "showlegend": False}
+    line = {"color": series.colour, "width": 2, "dash": "dash" if series.dashed else "solid"}
     match series.mark:
         case "line":
             return trace | {"mode": "lines+markers" if len(series.x) < 8 else "lines", "line": line}
@@ -80,12 +92,12 @@ def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, 
                 "color": series.colour,
                 "colorscale": get_colorscale("Blues"),
             }
-            ink = np.where(np.asarray(series.colour) > 0.5, "white", "black")
             return trace | {
-                "mode": "markers+text",
+                "mode": "markers",
                 "marker": marker | {"cmin": -0.1, "cmax": 1},
                 "text": series.text,
-                "textfont": {"color": ink},
+                "selected": {"marker": {"color": KNOWN}},
+                "unselected": {"marker": {"opacity": 1}},
                 "hoverinfo": "x+y+text",
             }
     marker = {
@@ -102,6 +114,17 @@ def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, 
         below, above = np.abs(series.x_interval - series.x)
         trace["error_x"] = {"array": above, "arrayminus": below, "color": series.colour}
     return trace | {"mode": "markers", "marker": marker}
+
+
+def _counts(cells: Series) -> list[dict[str, Any]]:
+    """As annotations, since plotly fades the text of the points that are not selected."""
+    assert cells.text is not None
+    inks = np.where(np.asarray(cells.colour) > 0.5, "white", "black")
+    columns = (column.tolist() for column in (cells.x, cells.y, cells.text, inks))
+    return [
+        {"x": x, "y": y, "text": text, "showarrow": False, "font": {"color": ink}}
+        for x, y, text, ink in zip(*columns, strict=True)
+    ]
 
 
 def _axis(

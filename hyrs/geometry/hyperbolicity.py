@@ -6,6 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 SAMPLE = 450  # Points per estimate, as in the paper.
+MIN_POINTS = 100
+DRAWS = 5
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,23 @@ def hyperbolicity(distances: np.ndarray) -> Hyperbolicity:
     return Hyperbolicity(delta / float(products.max()), 2 * delta / float(distances.max()))
 
 
-def estimate(points: np.ndarray, draws: int = 5) -> list[Hyperbolicity]:
-    """On the Euclidean distances within random samples of the points."""
-    rng = np.random.default_rng(0)
-    samples = (points[rng.permutation(len(points))[:SAMPLE]] for _ in range(draws))
+def sample_size(points: int) -> int:
+    """At most half of them, so that samples differ."""
+    return min(SAMPLE, points // 2)
+
+
+def estimate(points: np.ndarray) -> list[Hyperbolicity]:
+    """On the Euclidean distances within random samples of the points, without the far outliers."""
+    rng, size, points = np.random.default_rng(0), sample_size(len(points)), _inliers(points)
+    samples = (points[rng.permutation(len(points))[:size]] for _ in range(DRAWS))
     return [hyperbolicity(cdist(sample, sample).astype(np.float32)) for sample in samples]
+
+
+def _inliers(points: np.ndarray) -> np.ndarray:
+    """δ is relative to the cloud's size, so one far point would make any cloud look like a tree.
+
+    Far is Tukey's outer fence on the distance from the median.
+    """
+    distance = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    low, high = np.percentile(distance, [25, 75])
+    return np.asarray(points[distance <= high + 3 * (high - low)])

@@ -13,6 +13,8 @@ from hyrs.paths import atomic, cache_dir
 Method = Literal["t-SNE", "UMAP", "UMAP on a hyperboloid"]
 OTHER_SHARE = 0.3  # Of the circle, for directions that are nearest no known class.
 GAP = 0.06  # The empty share of each sector's two ends.
+LANDMARKS = 48
+FITTED = 5000  # Embeddings that place the landmarks.
 
 
 def sector_angles(
@@ -37,6 +39,45 @@ def sector_angles(
         position = ((centred @ component).argsort().argsort() + 0.5) / inside.sum()
         angles[inside] = np.interp(GAP + (1 - 2 * GAP) * position, (0, 1), edges[index : index + 2])
     return angles, (edges[:-1] + edges[1:]) / 2
+
+
+def tour_angles(tangents: np.ndarray) -> np.ndarray:
+    """An angle for each embedding, from the directions of the embeddings and nothing else.
+
+    k-means finds landmark directions, and a closed tour visits them so that neighbours are alike.
+    A point's angle is how far along the tour its nearest place lies.
+    """
+    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.cluster.vq import kmeans2, vq
+
+    directions, rng = _unit(tangents).astype(np.float32), np.random.default_rng(0)
+    # Most proposals are background near the origin, where a direction says little.
+    weights = np.square(tangents, dtype=float).sum(axis=1) + 1e-12
+    drawn = rng.choice(len(weights), FITTED, p=weights / weights.sum()) if len(weights) else []
+    fitted = np.unique(directions[drawn], axis=0)
+    if len(fitted) < 2:
+        return np.zeros(len(tangents))
+    with warnings.catch_warnings(action="ignore"):  # An empty cluster keeps its place.
+        landmarks = kmeans2(fitted, min(LANDMARKS, len(fitted)), minit="++", seed=rng)[0]
+    landmarks = landmarks[leaves_list(linkage(landmarks, "average", optimal_ordering=True))]
+    legs = np.roll(landmarks, -1, axis=0) - landmarks
+    lengths = np.linalg.norm(legs, axis=1).clip(1e-9)
+    nearest = vq(directions, landmarks)[0]
+    offset = directions - landmarks[nearest]
+    ahead, behind = (
+        (sign * np.einsum("ij,ij->i", offset, legs[leg]) / lengths[leg]).clip(max=lengths[leg] / 2)
+        for sign, leg in ((1, nearest), (-1, nearest - 1))
+    )
+    along = (lengths.cumsum() - lengths)[nearest] + (ahead - behind) / 2
+    return np.asarray(2 * np.pi * along / lengths.sum())
+
+
+def recentred(points: np.ndarray, centre: complex) -> np.ndarray:
+    """The Möbius map of the unit disk that takes `centre` to 0. Points are complex numbers.
+
+    It magnifies what lies near `centre`, and keeps angles, circles and the boundary.
+    """
+    return np.asarray((points - centre) / (1 - np.conj(centre) * points))
 
 
 def layout(distances: np.ndarray, method: Method, neighbours: int) -> np.ndarray:

@@ -48,3 +48,8 @@ def test_names_stay_text_in_spreadsheets_and_latex():
     read = pd.read_csv(io.StringIO(to_csv(table)))
     assert read.to_numpy().tolist() == [["./=1+1.png", "'@x_y", -1.5], ["a,b", "船", 2]]
     assert r"@x\_y & -1.5" in to_latex(table)
+    latex = to_latex(pd.DataFrame({"A & B": ["x †"], "δ": ["46.30 ± 0.10"]}), "95% of $1")
+    assert "{lr}" in latex
+    assert r"A \& B & \(\delta\)" in latex
+    assert r"x \dag{} & 46.30 \(\pm\) 0.10" in latex
+    assert r"95\% of \$1" in latex

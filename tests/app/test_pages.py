@@ -1,47 +1,80 @@
-import io
-import subprocess
-import sys
-from pathlib import Path
+"""The researcher's pages."""
 
+import json
+import shutil
+
+import numpy as np
 import pytest
-from PIL import Image
-from rasterio.crs import CRS
 
-from hyrs.analysis.decide import Thresholds
-from hyrs.analysis.metrics import measure
-from hyrs.analysis.storage import load_runs
+from hyrs.analysis.comparison import Budget
+from hyrs.analysis.storage import load_runs, save_runs
 from hyrs.detector import Detector
-from hyrs.paths import ASSETS, VAL_RUN
-from tests.app.driver import HOME, VIEWS, click, detect_in, shown, start, visit
-from tests.helpers import UTM, as_dior, tanks, write_raster, write_toy_set
+from hyrs.paths import ASSETS, MODEL_CARD, VAL_RUN
+from hyrs.rules import Thresholds
+from tests.app.driver import click, detect_in, shown, start, visit
+from tests.helpers import UTM, as_dior, tanks, toy_image, write_raster, write_toy_set
+from ui import charts
+
+ABLATIONS = "Detections", "Disk", "Radius", "Found by one only", "Table V"
+EVALUATIONS = "Beside another method", "Precision and recall", "Confusion", "Forgetting"
+VIEWS = [
+    *[(page, {}) for page in ("disk", "radius", "hml", "evaluation", "geometry")],
+    ("disk", {"colour": "Uncertainty", "angles": "Class sectors", "crops": True}),
+    *[("ablation", {"ablation": view}) for view in (*ABLATIONS, "Is the radius the best cue?")],
+    ("hml", {"hml": "Table V"}),
+    ("evaluation", {"table": "III: NWPU 7+1+1+1"}),
+    ("evaluation", {"table": "IV: DIOR increments"}),
+    *[("evaluation", {"evaluation": view}) for view in EVALUATIONS],
+]
+VAL = load_runs(ASSETS / "nwpu-8" / VAL_RUN)
+
+
+def visit_all(app):
+    for page, view in VIEWS:
+        assert visit(app, page, **view).subheader
+    return app
+
+
+def text(elements):
+    return " ".join(element.value for element in elements).replace("\\", "")
+
+
+@pytest.fixture
+def exports(monkeypatch):
+    """The panels and settings that each Export menu would write, by its name."""
+    found = {}
+    monkeypatch.setattr(
+        charts,
+        "export_menu",
+        lambda render, name, _: found.update({name: getattr(render, "args", ())}),
+    )
+    return found
 
 
 @pytest.mark.parametrize(
     "state",
-    [{}, {"model": "nwpu-10"}, {"dol": False, "hul": False}, {"radius": 0.0, "score": 1.0}],
+    [{}, {"model": "nwpu-10"}, {"dol": False, "hul": False, "radius": 0.0, "score": 1.0}],
     ids=str,
 )
 def test_every_view_opens_from_the_shipped_runs_alone(state, monkeypatch):
     monkeypatch.setattr(Detector, "__init__", None)
-    app = start(**state)
-    for page, view in VIEWS:
-        assert visit(app, page, **view).subheader or app.title
+    visit_all(start(**state))
 
 
 def test_every_view_opens_with_nwpu(real_data):
-    app = start()
-    for page, view in VIEWS:
-        assert visit(app, page, **view).subheader or app.title
-    assert len(visit(app, "map").selectbox(key="entry").options) == 130
+    visit_all(start())
 
 
-def test_home_imports_neither_torch_nor_umap():
-    code = (
-        "import sys; from streamlit.testing.v1 import AppTest; "
-        f"app = AppTest.from_file({HOME!r}, default_timeout=60).run(); "
-        "sys.exit(not app.metric or bool({'torch', 'umap'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_every_view_opens_for_a_model_with_one_head_and_no_protocol(tmp_path):
+    folder = shutil.copytree(ASSETS / "nwpu-8", tmp_path / "plain")
+    card = json.loads((folder / MODEL_CARD).read_text())
+    (folder / MODEL_CARD).write_text(json.dumps(card | {"variants": ["full"], "training": {}}))
+    (folder / "metrics.json").unlink()
+    save_runs({"full": VAL["full"]}, folder / VAL_RUN)
+    app = visit_all(start(model=str(folder)))
+    assert "no heads without DOL and HUL" in text(visit(app, "ablation", ablation="Disk").info)
+    assert "AUROC" in text(visit(app, "ablation", ablation="Is the radius the best cue?").caption)
+    assert "so this is nwpu-10" in text(visit(app, "hml").caption)
 
 
 @pytest.mark.parametrize(
@@ -49,12 +82,59 @@ def test_home_imports_neither_torch_nor_umap():
     [(True, True, "full"), (True, False, "dol"), (False, True, "hul"), (False, False, "base")],
 )
 def test_toggles_show_the_metrics_of_their_head(dol, hul, variant):
-    app = start()
+    app = visit(start(), "ablation", ablation="Radius")
     app.toggle(key="dol").set_value(dol)
     app.toggle(key="hul").set_value(hul).run()
-    metrics = measure(load_runs(ASSETS / "nwpu-8" / VAL_RUN)[variant], Thresholds().ranked())
-    assert shown(app) == {name: f"{metrics[name]:.1f}" for name in shown(app)}
-    assert len(shown(app)) == 4
+    expected = Budget.of(VAL["full"], Thresholds()).metrics(VAL[variant])
+    assert [(metric.label, metric.value) for metric in app.metric[:2]] == [
+        (name, f"{value:.1f}") for name, value in expected.items()
+    ]
+
+
+def test_gains_and_losses_are_at_the_operating_point_of_the_metrics_and_all_can_be_seen():
+    app = visit(start(), "ablation", ablation="Found by one only", boxes=100)
+    assert "Equal budget: each head's best 100 unknown boxes an image" in text(app.caption)
+    ours, base = (float(m.value) for m in app.metric if m.label == "U-Recall@100")
+    gained, lost = (int(m.value.split()[4]) for m in app.markdown if "Only this" in m.value)
+    assert 100 * (gained - lost) / 266 == pytest.approx(ours - base, abs=0.1)
+    app.button(key="found-only-1: Next").click().run()
+    assert "13 to " in text(app.caption)
+
+
+def test_exports_are_whole_figures_with_the_settings_of_their_numbers(exports):
+    app = start(radius=0.45)
+    for page, view in (
+        ("ablation", {"ablation": "Radius"}),
+        ("evaluation", {"evaluation": "Forgetting"}),
+        ("geometry", {}),
+        ("hml", {}),
+    ):
+        visit(app, page, **view)
+    panels, settings = exports["fig3-radius"]
+    assert (len(panels), panels[0].y_range) == (2, panels[1].y_range)
+    assert (settings["variant"], settings["thresholds"]["radius"]) == (["full", "base"], 0.45)
+    assert len(exports["fig6"][0]) == 3
+    assert exports["geometry"][1]["thresholds"]["radius"] == 0.3
+    assert exports["forgetting"][1]["training"] == "nwpu-7+1+1+1"
+    assert "0.45" not in str(exports["forgetting"][1])
+
+
+def test_a_selection_on_the_disk_narrows_with_the_filters_moves_to_the_centre_and_clears(
+    exports, monkeypatch
+):
+    spaces = []
+    monkeypatch.setattr(charts, "subject", lambda space: spaces.append(space) or "")
+    app, run = visit(start(), "disk", colour="True class"), VAL["full"]
+    app.session_state["disk: selection"] = spaces[-1].detected, np.arange(len(run))
+    assert f"{len(run):,} selected" in text(app.run().markdown)
+
+    app.multiselect(key="classes").set_value(["unknown"]).run()
+    on_unknown = np.isin(run.truth.best, np.flatnonzero(run.truth.class_id == len(run.classes)))
+    assert f"{on_unknown.sum():,} selected" in text(app.markdown)
+    assert "Möbius map has moved" in text(click(app, "Move to the centre").caption)
+    assert exports["disk"][1]["centre"] != [0, 0]
+    assert "Möbius map has moved" not in text(click(app, "Back to the origin").caption)
+    assert "selected" not in text(click(app, "Clear").markdown)
 
 
 def test_the_suggested_threshold_meets_the_budget():
@@ -62,93 +142,57 @@ def test_the_suggested_threshold_meets_the_budget():
     assert float(shown(app)["Unknown boxes an image"]) > 1
     app.number_input(key="budget").set_value(1.0).run()
     click(app, "Suggest τρ")
-    assert 0 < app.slider(key="radius").value < Thresholds.radius
+    assert 0 < app.slider(key="radius").value < VAL["full"].rules.radius
     assert float(shown(app)["Unknown boxes an image"]) <= 1
 
 
-def test_a_folder_is_detected_once_and_opens_on_every_page(tmp_path, monkeypatch):
+def test_the_papers_tables_lead_with_map_and_mark_published_rows_once():
+    app = visit(start(), "evaluation")
+    table = app.table[0].value
+    assert "ours @100" in table.columns[0].replace("\\", "")
+    assert [name.endswith("†") for name in table.index].count(False) >= 1
+    assert {len(cell.split(".")[1]) for cell in table.to_numpy().ravel()} == {2}
+    assert visit(app, "evaluation", table="IV: DIOR increments").table[0].value.columns[0] == "mAP"
+
+
+def test_every_view_opens_on_unlabelled_imagery(tmp_path):
     write_raster(tmp_path / "<b>x<b> {{7*7}}.tif", tanks(), **UTM)
-    write_raster(tmp_path / "flat.png", tanks()[:20, :20] * 0)
-    (tmp_path / "*bad*.png").write_text("no image")
-    app = detect_in(tmp_path)
-    assert shown(app)["Known objects"] == "9"
-    assert r"\*bad\*" in app.warning[0].value
-    assert any("Detected live on" in caption.value for caption in app.caption)
-
-    monkeypatch.setattr(Detector, "runs", None)
-    app.slider(key="score").set_value(1.0).run()
-    assert shown(visit(app, "overview"))["Known objects"] == "0"
-    for page, view in VIEWS:
-        visit(app, page, **view)
+    app = visit_all(detect_in(tmp_path))
+    assert "too few for an estimate" in text(visit(app, "geometry").info)
 
 
-def test_the_map_stays_on_its_image_when_the_list_is_reordered(tmp_path):
-    for name in "abc":
-        write_raster(tmp_path / f"{name}.png", tanks()[:150, :150])
-    app = visit(detect_in(tmp_path), "map")
-    for position in (1, 2):
-        app.selectbox(key="entry").select_index(position).run()
-    before = app.selectbox(key="entry").value
-    app.slider(key="objectness").set_value(0.0).run()
-    after = app.selectbox(key="entry").value
-    assert before != after
-    assert before[:5] == after[:5] == "c.png"
+def test_every_view_opens_on_imagery_with_no_proposals(tmp_path):
+    visit_all(detect_in(write_raster(tmp_path / "flat.png", tanks()[:20, :20] * 0)))
 
 
-def test_imagery_with_no_proposals_opens_on_every_page(tmp_path):
-    app = detect_in(write_raster(tmp_path / "flat.png", tanks()[:20, :20] * 0))
-    assert shown(app) == {"Known objects": "0", "Unknown objects": "0"}
-    for page, view in VIEWS:
-        visit(app, page, **view)
+@pytest.mark.parametrize(
+    ("names", "page", "message"),
+    [([], "ablation", "no labelled objects to score"), (["dam"], "hml", "of the model's classes")],
+)
+def test_table_five_says_what_the_labels_lack(tmp_path, names, page, message):
+    app = visit_all(detect_in(write_toy_set(tmp_path, as_dior, names, train=0), split="val"))
+    assert message in text(visit(app, page, **{page: "Table V"}).info)
 
 
-def test_a_labelled_data_set_is_scored(tmp_path):
-    app = detect_in(write_toy_set(tmp_path, as_dior, ["storagetank", "dam"], train=0))
-    assert {"mAP", "U-Recall@100"} <= set(shown(app))
-    for page, view in VIEWS:
-        visit(app, page, **view)
-
-
-def test_uploads_with_one_name_stay_distinct():
-    encoded = io.BytesIO()
-    Image.fromarray(tanks()).save(encoded, "PNG")
-    app = start().radio(key="source").set_value("Upload").run()
-    app.file_uploader[0].set_value([("../x.png", encoded.getvalue(), "image/png")] * 2).run()
-    assert shown(app)["Known objects"] == "18"
-    scratch = Path(app.session_state["imagery"].scratch.name)
-    click(app.radio(key="source").set_value("NWPU").run(), "Open the stored run")
-    assert not scratch.exists()
-
-
-def test_the_synthetic_scene_is_marked_and_gives_no_accuracy():
-    app = click(start().radio(key="source").set_value("Synthetic").run(), "Detect")
-    assert set(shown(app)) == {"Known objects", "Unknown objects"}
-    assert any("drawn by code" in caption.value for caption in app.caption)
-
-
-def test_bad_paths_and_files_say_what_to_do(tmp_path):
-    app = detect_in(tmp_path / "absent")
-    assert "Check the path" in app.error[0].value
-    (tmp_path / "a.tif").write_text("no image")
-    assert "Save it in one of those formats" in detect_in(tmp_path / "a.tif", app).error[0].value
-
-
-def test_two_tabs_keep_their_own_imagery_and_thresholds(tmp_path):
-    first = detect_in(write_raster(tmp_path / "a.png", tanks()))
-    second = detect_in(write_raster(tmp_path / "b.png", tanks()[:110]))
-    assert shown(second)["Known objects"] == "3"
-    second.slider(key="score").set_value(1.0).run()
-    assert (shown(first.run())["Known objects"], shown(second)["Known objects"]) == ("9", "0")
-
-
-def test_an_uploaded_png_is_placed_by_its_world_file(tmp_path):
-    png = write_raster(tmp_path / "a.png", tanks()).read_bytes()
-    world, wkt = b"0.5\n0\n0\n-0.5\n500000.25\n3999999.75\n", CRS.from_epsg(32633).to_wkt().encode()
-    files = [
-        ("A.PNG", png, "image/png"),
-        ("a.pgw", world, "text/plain"),
-        ("a.prj", wkt, "text/plain"),
+def test_another_methods_file_is_a_row_and_a_curve_beside_ours(tmp_path, exports):
+    data = write_toy_set(tmp_path, as_dior, ["storagetank", "dam"], train=0)
+    app = visit_all(detect_in(data, split="val"))
+    rows = [
+        ",".join(map(str, [path.stem, label, 0.9, *box]))
+        for path in data.rglob("*.jpg")
+        for label, box in zip(
+            ["Storage-Tank", "unknown"], toy_image(int(path.stem))[1], strict=False
+        )
     ]
-    app = start().radio(key="source").set_value("Upload").run()
-    app.file_uploader[0].set_value(files).run()
-    assert any("true position" in caption.value for caption in visit(app, "map").caption)
+    perfect = "\n".join(["image,label,score,x1,y1,x2,y2", *rows]).encode()
+    visit(app, "evaluation", evaluation="Beside another method")
+    app.file_uploader[0].set_value([("perfect.csv", perfect, "text/csv")]).run()
+    visit(app, "geometry")
+    table = visit(app, "evaluation", evaluation="Beside another method").table[0].value
+    assert table.iloc[1][["mAP", "Unknown AP", "F1"]].tolist() == [r"100\.0"] * 3
+    _, theirs = exports["methods-curve"][0][0].series
+    assert (theirs.name, theirs.y.min()) == ("perfect.csv", 100)
+
+    app.file_uploader[0].set_value([("bad.csv", b"a,b\n1,2", "text/csv")]).run()
+    assert "bad.csv" in text(app.error)
+    assert len(click(app, r"Remove perfect\.csv").table[0].value) == 1

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import shortest_path
 
-from hyrs.geometry.hyperbolicity import gromov_products, hyperbolicity, max_min_product
+from hyrs.geometry.hyperbolicity import estimate, gromov_products, hyperbolicity, max_min_product
 
 ROOT2 = 2**0.5
 UNIT_SQUARE = np.array([np.roll([0, 1, ROOT2, 1], shift) for shift in range(4)])
@@ -34,3 +34,13 @@ def test_a_tree_scores_zero(seed):
     for node in range(1, 30):
         edges[node, rng.integers(node)] = rng.integers(1, 9)
     assert hyperbolicity(shortest_path(edges, directed=False)).khrulkov == 0
+
+
+def test_an_outlier_does_not_make_noise_a_tree_and_the_samples_differ():
+    noise = np.random.default_rng(0).normal(size=(120, 16))
+    clean, spoiled = (
+        [found.khrulkov for found in estimate(points)]
+        for points in (noise, np.r_[noise, np.full((1, 16), 50.0)])
+    )
+    assert len(set(clean)) == len(clean) == 5
+    assert min(spoiled) > 0.7 * np.mean(clean)

@@ -12,9 +12,16 @@ from hyrs.analysis.decide import decide
 from hyrs.analysis.detections import detection_table
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.storage import load_runs
-from hyrs.rules import Thresholds
+from hyrs.rules import FORMAT_1_RULES, Thresholds
 
 STORED = Path(__file__).parent
+
+
+def only_keys_of(stored, loaded):
+    """Without the fields that later formats have added."""
+    if not isinstance(stored, dict):
+        return loaded
+    return {key: only_keys_of(value, loaded[key]) for key, value in stored.items()}
 
 
 def test_a_run_of_format_1():
@@ -32,8 +39,9 @@ def test_a_models_run_of_format_1(variant):
     for name in ("classes", "new_classes", "curvature", "uses_radius"):
         assert json.loads(json.dumps(getattr(run, name))) == expected[name]
     for image, stored in zip(run.images, expected["images"], strict=True):
-        assert json.loads(json.dumps(asdict(image))).items() >= stored.items()
+        assert only_keys_of(stored, json.loads(json.dumps(asdict(image)))) == stored
     assert len(run) == expected["rows"]
+    assert run.rules == FORMAT_1_RULES
     for name, digest in expected["columns"].items():
         assert hashlib.sha256(getattr(run, name).tobytes()).hexdigest()[:16] == digest, name
     table, stored = detection_table(run, decide(run, Thresholds())), expected["detections"]
