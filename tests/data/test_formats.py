@@ -258,11 +258,16 @@ def test_bad_labels_name_their_cause(tmp_path, format_, file, old, new, message)
 
 def test_exports_beside_the_images_are_not_taken_for_labels(tmp_path):
     write_raster(tmp_path / "a.tif", np.array(toy_image(0)[0]), **UTM)
-    for name in ("found.json", "found.geojson"):
+    names = ("found.json", "found.geojson", "found.gpkg", "found.csv")
+    for name in names:
         assert run_cli("detect", tmp_path, "--out", tmp_path / name, "--all") == 0
     with pytest.raises(NoDataset):
         read_split(tmp_path, "all")
-    assert len(read_split(tmp_path / "found.geojson", "all").samples[0].labels) > 0
+    first, *others = (read_split(tmp_path / name, "all").samples[0].labels for name in names)
+    assert len(first) > 0
+    for labels in others:
+        assert labels.names == first.names
+        np.testing.assert_allclose(labels.boxes_xyxy, first.boxes_xyxy, atol=0.02)
 
 
 def test_other_imagery_in_nwpus_layout_gets_a_split_of_its_own(tmp_path):

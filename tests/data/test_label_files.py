@@ -36,7 +36,7 @@ def test_accents_spelled_in_two_ways_are_one_class(tmp_path):
         ({"a.txt": ROW, "d.yaml": "names: " + "[" * 5000 + "]" * 5000}, "nested too deeply"),
         ({"a.txt": ROW, "d.yaml": "x: &x [a, b]\nnames: [*x]"}, "needs a list of classes"),
         ({"d.yaml": "names: [pool]"}, "No label file was found"),
-        ({"labels/b.txt": ROW}, r"No label .* matches an image \(labels/b.txt\)"),
+        ({"labels/b.txt": ROW}, r"No label .* matches an image.* \(labels/b.txt\)"),
     ],
 )
 def test_what_cannot_be_read_names_its_cause(tmp_path, files, message):
@@ -289,3 +289,32 @@ def test_photographs_and_their_labels_need_no_gis_package(tmp_path):
         "assert len(layouts.read_split(folder, 'val', model=folder / 'm').samples) == 1"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("runs/args.yaml", "names: {a: [1]}"), ("roads.geojson", ""), ("x.csv", "x1,y1,x2,y2")],
+)
+def test_a_stray_broken_file_is_named_and_stops_nothing(tmp_path, name, text):
+    pictures(tmp_path, "a.png")
+    coco(tmp_path / "l.json", {"a.png": POOL})
+    put(tmp_path / name, text)
+    found, notes = read(tmp_path)
+    assert found == ONE
+    assert name in notes
+
+
+def test_a_yaml_reads_its_own_data_set_wherever_that_is(tmp_path):
+    for folder, stem in (("mine", "a"), ("configs/other", "b")):
+        pictures(tmp_path / folder, f"images/{stem}.png")
+        put(tmp_path / folder / f"labels/{stem}.txt", ROW)
+    card = put(tmp_path / "configs/d.yaml", "path: ../mine\ntrain: images\nnames: [pool]")
+    assert read(card) == (ONE, "Labelled images that the YAML does not list: 1 (b.png).")
+
+
+def test_a_copy_of_the_same_name_takes_no_label_away(tmp_path):
+    pictures(tmp_path, "voc/a.jpg", "voc/a.png", "coco/tiles/a.png")
+    voc(tmp_path / "voc/a.xml", head="<filename>old name.png</filename>")
+    shutil.copytree(tmp_path / "coco/tiles", tmp_path / "coco/backup")
+    coco(tmp_path / "coco/l.json", {"a.png": POOL})
+    assert read(tmp_path / "voc")[0] == read(tmp_path / "coco")[0] == ONE

@@ -8,10 +8,12 @@ from unittest import mock
 import numpy as np
 import pytest
 import shapely
+from rasterio import Affine
 
-from hyrs.data.labels.layouts import NoDataset, find_labels
+from hyrs.data.labels.layouts import NoDataset, find_labels, read_split
 from hyrs.errors import HyrsError
-from tests.data.labelled import BOX, layer, on_ground, put, read, scene
+from tests.data.labelled import BOX, layer, noise, on_ground, put, read, scene
+from tests.helpers import write_raster
 
 FAR = [70, 70, 90, 95]
 FORMATS = (".geojson", ".gpkg", ".shp")
@@ -117,3 +119,32 @@ def test_a_file_that_names_another_never_reaches_gdal(tmp_path, name):
     with mock.patch("pyogrio.raw.read") as gdal, pytest.raises(HyrsError, match=name):
         read(tmp_path / name)
     gdal.assert_not_called()
+
+
+def test_a_shape_that_cannot_be_placed_is_counted(tmp_path):
+    scene(tmp_path / "s.tif")
+    document = json.loads(layer(tmp_path / "l.geojson", [BOX, FAR]).read_text())
+    ring = document["features"][1]["geometry"]["coordinates"][0]
+    ring[0][0] = ring[-1][0] = float("inf")
+    found, notes = read(put(tmp_path / "l.geojson", json.dumps(document)))
+    assert found == [("s.tif", "pool", BOX)]
+    assert "lying on no image: 1." in notes
+
+
+def test_a_box_cut_at_the_antimeridian_is_one_object(tmp_path):
+    transform = Affine(1e-5, 0, 180 - 30e-5, 0, -1e-5, -17)
+    write_raster(tmp_path / "s.tif", noise(0), crs="EPSG:4326", transform=transform)
+    south, north = -17 - 40e-5, -17 - 20e-5
+    halves = [shapely.box(x, south, x + 20e-5, north) for x in (180 - 20e-5, -180)]
+    geometry = shapely.geometry.mapping(shapely.MultiPolygon(halves))
+    feature = {"type": "Feature", "geometry": geometry, "properties": {"label": "pool"}}
+    put(tmp_path / "l.geojson", json.dumps({"type": "FeatureCollection", "features": [feature]}))
+    assert read(tmp_path)[0] == [("s.tif", "pool", BOX)]
+
+
+def test_an_image_that_cannot_be_used_says_why(tmp_path):
+    scene(tmp_path / "s.tif", pixels=np.ones((100, 100, 8), np.uint16))
+    layer(tmp_path / "l.geojson", [BOX])
+    with pytest.raises(HyrsError, match="--bands"):
+        read(tmp_path)
+    assert len(read_split(tmp_path, "all", bands=(5, 3, 2)).samples) == 1

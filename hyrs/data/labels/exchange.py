@@ -18,7 +18,7 @@ from hyrs.data.labels.formats.entry import Listed, parse_json
 from hyrs.data.labels.formats.finder import Finder
 from hyrs.data.labels.formats.shapes import KINDS, NotLabels, shapes_of
 from hyrs.data.labels.layouts import read_whole
-from hyrs.data.labels.notes import Notes
+from hyrs.data.labels.notes import UNREADABLE, Notes
 from hyrs.data.labels.reading import gathered
 from hyrs.errors import HyrsError
 
@@ -190,7 +190,7 @@ def _from_list(listed: Sequence[Listed], images: Mapping[str, Sample], notes: No
             else:
                 found[path].append(image.read(samples[path].open_file(), notes))
         except HyrsError as error:
-            notes.count(vector.UNREADABLE, error)
+            notes.count(UNREADABLE, error)
     return found
 
 

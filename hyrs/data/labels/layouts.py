@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hyrs.data.imagery.files import is_image, open_scene
+from hyrs.data.imagery.files import open_scene
 from hyrs.data.imagery.scene import Bands
 from hyrs.data.labels import ground
 from hyrs.data.labels.boxes import Labels
@@ -16,7 +16,7 @@ from hyrs.data.labels.dataset import Sample, Split
 from hyrs.data.labels.formats import coco, cvat, dota, nwpu, table, vector, voc, yolo
 from hyrs.data.labels.formats.entry import Entry
 from hyrs.data.labels.formats.source import Source
-from hyrs.data.labels.notes import Notes, some_of
+from hyrs.data.labels.notes import SKIPPED, Notes
 from hyrs.data.labels.pictures import Relatives, held_out
 from hyrs.data.labels.reading import Item, items_of, read_items, unique_names
 from hyrs.data.labels.record import recorded_split, unseen
@@ -25,7 +25,7 @@ from hyrs.errors import HyrsError
 
 SPLITS = ("train", "val", "test", "all", "taught")  # The last is all, but for a val or test split.
 BENCHMARKS = {"NWPU": nwpu, "DOTA": dota}  # A folder in one of these layouts holds nothing else.
-FORMATS = {"VOC": voc, "CVAT": cvat, "COCO": coco, "CSV": table, "GIS layer": vector}
+FORMATS = {"VOC": voc, "CVAT": cvat, "COCO": coco, "CSV": table, "GIS layer": vector, "YOLO": yolo}
 
 
 class NoDataset(HyrsError):
@@ -101,10 +101,20 @@ def _entries(source: Source) -> dict[str, list[Entry]]:
     for name, benchmark in () if source.named else BENCHMARKS.items():
         if entries := benchmark.found_in(source):
             return {name: entries}
-    found = {name: entries for name, kind in FORMATS.items() if (entries := kind.found_in(source))}
-    has_others = any(entry.image for entries in found.values() for entry in entries)
-    if entries := yolo.found_in(source, needs_names=has_others):
-        found["YOLO"] = entries
+    found: dict[str, list[Entry]] = {}
+    errors, has_labels = [], False
+    for name, kind in FORMATS.items():
+        try:
+            entries = yolo.found_in(source, has_labels) if kind is yolo else kind.found_in(source)
+        except HyrsError as error:
+            errors.append(error)
+            continue
+        found |= {name: entries} if entries else {}
+        has_labels |= any(entry.image for entry in entries)
+    for cause in errors:
+        if not has_labels:
+            raise cause
+        source.notes.count(SKIPPED, cause)
     if found and not source.named:
         labelled = {entry.image for entries in found.values() for entry in entries}
         for image in source.images:
@@ -117,8 +127,7 @@ def _all_entries(path: Path, bands: Bands | None) -> tuple[list[Entry], Notes]:
     if not path.exists():
         raise HyrsError(f"There is no file or folder at {path}. Check the path.")
     source = Source(path, bands)
-    found = {} if is_image(path) and path.suffix.lower() != ".gpkg" else _entries(source)
-    entries = [entry for entries in found.values() for entry in entries]
+    entries = [entry for entries in _entries(source).values() for entry in entries]
     if not entries:
         raise NoDataset(
             source.notes.after(
@@ -164,9 +173,9 @@ def _read(
 ) -> list[tuple[Item, Sample, Labels]]:
     read = read_items(items, unique_names(e.image for e in entries if e.image), bands, notes)
     if items and not any(len(scene.labels) for _, scene, _ in read):
-        if missing := [item.entries[0].name for item in items if item.image is None]:
-            advice = "Put the images in that folder, under the names that the labels give."
-            raise HyrsError(f"No label in {path} matches an image{some_of(missing)}. {advice}")
+        if any(item.image is None for item in items):
+            advice = "Put the images there, under the names that the labels give."
+            raise HyrsError(notes.after(f"No label in {path} matches an image. {advice}"))
         if len(read) < len(items):
             raise HyrsError(notes.after(f"No label in {path} can be used."))
     if not read:

@@ -3,6 +3,9 @@
 from collections import Counter
 
 SHOWN = 3  # Examples of each reason.
+DETECTIONS = "Files left out because they hold detections (name one to use it as labels)"
+SKIPPED = "Label files skipped because they cannot be read"
+UNREADABLE = "Images skipped because they or their labels cannot be read"
 
 
 class Notes:

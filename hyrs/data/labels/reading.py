@@ -16,8 +16,7 @@ from hyrs.data.labels.boxes import Labels, class_key
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.formats.entry import Entry
 from hyrs.data.labels.formats.source import start_of
-from hyrs.data.labels.formats.vector import UNREADABLE
-from hyrs.data.labels.notes import Notes, some_of
+from hyrs.data.labels.notes import UNREADABLE, Notes, some_of
 from hyrs.errors import HyrsError
 
 ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # Of a whole JPEG and a whole PNG.
@@ -120,9 +119,9 @@ def gathered(parts: Iterable[Labels], scene: Scene, notes: Notes) -> Labels:
 
 
 def spellings(names: Iterable[str]) -> list[str]:
-    """Each class as it was first spelled, with its accents composed."""
+    """Each class as it was first spelled, with its accents composed and its spaces plain."""
     first = {class_key(name): name for name in reversed(dict.fromkeys(names))}
-    return [unicodedata.normalize("NFC", name) for name in first.values()]
+    return [unicodedata.normalize("NFC", " ".join(name.split())) for name in first.values()]
 
 
 def _check_whole(path: Path, scene: Scene) -> None:

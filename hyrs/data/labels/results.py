@@ -40,8 +40,8 @@ def read_detections(
     classes = spellings([UNKNOWN, *(name for sample in samples for name in sample.labels.names)])
     for image in listed:
         _check(image, file)
-        if (sample := own.get(image.file_name)) and image.file_name not in located:
-            targets, corner = [sample], sample.area[:2]  # A tile, by the name that HyRS gave it.
+        if (tile := own.get(image.file_name)) and image.file_name not in located:
+            targets, corner = [tile], tile.area[:2]  # By the name that HyRS gave it.
         else:
             path = located.get(image.file_name)
             targets, corner = parts.get(path.resolve(), []) if path else [], (0, 0)
@@ -60,7 +60,7 @@ def read_detections(
             shifted = (boxes - np.tile(target.area[:2], 2)).tolist()
             rows += [
                 (target.name, names[i], image.scores[i], *shifted[i])
-                for i in np.flatnonzero(inside)
+                for i in np.flatnonzero(inside).tolist()
             ]
         notes.count("Detections left out for lying off the scored ground", times=(~placed).sum())
     if not matched and notes.lines():

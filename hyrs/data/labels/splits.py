@@ -28,8 +28,9 @@ class Places:
         for path, sample in {sample.path: sample for sample in samples}.items():
             if place := (scene := sample.open_file()).georeference:
                 self.places[path] = place
-                bounds.append(enclosing(place.to_world(_corners((0, 0, *scene.size))).ravel()))
-        self._paths, self._bounds = list(self.places), np.reshape(bounds, (-1, 4)) * 1e5
+                corners = place.to_world(_corners((0, 0, *scene.size)))
+                bounds.append(enclosing(corners.ravel().tolist()))
+        self._paths, self._bounds = list(self.places), np.reshape(bounds, (-1, 4)) * 1e5  # Metres.
         self._rows = {path: row for row, path in enumerate(self._paths)}
 
     def overlapping(self, path: Path, above: float = 0) -> list[Path]:

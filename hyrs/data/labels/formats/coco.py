@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from hyrs.data.labels.boxes import CROWD, PLAIN, Labels, around, class_key, enclosing
-from hyrs.data.labels.formats.entry import DETECTIONS, Entry, Listed, parse_json, read_bytes, text
+from hyrs.data.labels.formats.entry import Entry, Listed, parse_json, read_bytes, text
 from hyrs.data.labels.formats.source import Source
-from hyrs.data.labels.notes import Notes
+from hyrs.data.labels.notes import DETECTIONS, Notes
 from hyrs.errors import HyrsError
 
 Id = int | str

@@ -22,7 +22,6 @@ SPLIT_WORDS = {
 }
 CLASS_FIELDS = ("label", "class", "classname", "labelname", "categoryname", "category")
 SHARES = (1, 1)  # The size that labels are drawn on when they are shares of the image.
-DETECTIONS = "Files left out because they hold detections (name one to use it as labels)"
 
 
 @dataclass(frozen=True)

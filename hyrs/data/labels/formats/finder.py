@@ -4,6 +4,7 @@ A name may come from another computer, or lack its folder. It never goes to an i
 that contradicts it, since cameras give the same names on every flight.
 """
 
+import filecmp
 import html
 import re
 import unicodedata
@@ -28,7 +29,7 @@ UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio puts one befor
 
 class Finder:
     def __init__(self, images: Iterable[Path], root: Path) -> None:
-        """The images lie under the root. None of them is opened."""
+        """The images lie under the root. No other file is opened."""
         self._images, self._depth = list(images), len(root.parts)
         self._above = _telling(root.absolute().parts[1:])
         self._by_name: dict[str, list[Path]] = defaultdict(list)
@@ -53,7 +54,7 @@ class Finder:
                     continue
                 top = max(fits.values())
                 best, *others = (image for image, fit in fits.items() if fit == top)
-                if others:
+                if not all(_identical(best, other) for other in others):
                     notes.count("Names that fit several images", f"{name}: {best} and {others[0]}")
                 elif best not in taken:
                     meaning = _telling(listed), split_in(*listed), last
@@ -120,6 +121,10 @@ def _telling(folders: Folders) -> Folders:
 def _common_end(first: Folders, second: Folders) -> int:
     pairs = enumerate(zip(first[::-1], second[::-1], strict=False))
     return next((count for count, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
+def _identical(first: Path, second: Path) -> bool:
+    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
 def _twins(first: str, second: str) -> bool:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # Areas of interest have these too, so they count only in a file that the user names.
 VAGUE_FIELDS = ("type", "name")
 KINDS = {"difficult": DIFFICULT, "crowd": CROWD}  # The values of a field `kind`.
+NOWHERE = 1e12  # Stands for a point that cannot be placed, since a ring cannot hold NaN.
 POINT, LINE, AREA = range(3)  # A geometry's dimensions.
 
 
@@ -52,11 +53,13 @@ class Shapes:
         place = scene.georeference
         assert place
         with np.errstate(invalid="ignore"):
-            near = self._near(scene)
+            if not len(near := self._near(scene)):
+                return Labels.of([]), near
             pixels = shapely.transform(
-                self.geometries[near], lambda points: place.to_pixels(points, self.crs)
+                self.geometries[near],
+                lambda points: np.nan_to_num(place.to_pixels(points, self.crs), nan=NOWHERE),
             )
-            finite = np.isfinite(shapely.bounds(pixels)).all(axis=1)
+            finite = (np.abs(shapely.bounds(pixels)) < NOWHERE).all(axis=1)
         boxes, rows = _objects(pixels[finite])
         touches = ((boxes[:, 2:] > 0.01) & (boxes[:, :2] < np.subtract(scene.size, 0.01))).all(1)
         rows = near[finite][rows[touches]]

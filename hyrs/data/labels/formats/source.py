@@ -1,8 +1,8 @@
 """The file or folder that a user names as their labels, listed once for all formats."""
 
 import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -55,11 +55,22 @@ class Source:
                 others.append(name)
         if others:
             found |= self.finder.match(others, self.notes, self.parts(file), set(found.values()))
+        if self.named and not found:  # `hyrs detect` names images from where it was run.
+            found = {name: image for name in others if (image := _first_image([Path(name)]))}
         return found
 
-    def pair(self, files: Iterable[Path], taken: Collection[Path] = ()) -> dict[Path, Path]:
-        """The image of each of these label files, which is named after it."""
-        names = {"/".join((*self.parts(file)[:-1], file.stem)): file for file in files}
+    def pair(
+        self,
+        files: Iterable[Path],
+        taken: Collection[Path] = (),
+        suffix_of: Callable[[Path], str] = lambda file: "",
+    ) -> dict[Path, Path]:
+        """The image of each of these label files, which is named after it. `suffix_of` chooses
+        between images of one name."""
+        uses, names = Counter(image.stem for image in self.images), {}
+        for file in files:
+            name = file.stem + (suffix_of(file) if uses[file.stem] > 1 else "")
+            names["/".join((*self.parts(file)[:-1], name))] = file
         found = self.finder.match(names, self.notes, taken=taken) if names else {}
         return {names[name]: image for name, image in found.items()}
 
@@ -78,7 +89,7 @@ class Source:
     def _by_suffix(self) -> dict[str, list[Path]]:
         if self.named:
             return {self.path.suffix.lower(): [self.path]}
-        found, visited = defaultdict(list), set()
+        found, visited = defaultdict(list), set(self.root.resolve().parents)
         for name, folders, files in os.walk(self.root, followlinks=True):
             if (real := (folder := Path(name)).resolve()) in visited:  # Links can loop.
                 folders.clear()

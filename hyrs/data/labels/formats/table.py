@@ -10,7 +10,6 @@ from itertools import islice
 
 from hyrs.data.labels.boxes import PLAIN, Labels
 from hyrs.data.labels.formats.entry import (
-    DETECTIONS,
     SHARES,
     Entry,
     Listed,
@@ -20,6 +19,7 @@ from hyrs.data.labels.formats.entry import (
     read_bytes,
 )
 from hyrs.data.labels.formats.source import Source, start_of
+from hyrs.data.labels.notes import DETECTIONS
 from hyrs.errors import HyrsError
 
 SUFFIXES = (".csv", ".tsv")
@@ -138,7 +138,7 @@ def _columns(
 
 def _decimal_mark(cells: Iterable[str], delimiter: str, name: object) -> str:
     """One for the file, shown by the numbers that can be read in one way only."""
-    shown, doubtful = set(), []
+    shown, doubtful = set[str](), []
     for cell in cells:
         if EITHER.fullmatch(cell):
             doubtful.append(cell)

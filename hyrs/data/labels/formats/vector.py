@@ -10,16 +10,15 @@ import numpy as np
 from hyrs.data.imagery.files import open_scene
 from hyrs.data.imagery.scene import Scene
 from hyrs.data.labels.boxes import Labels
-from hyrs.data.labels.formats.entry import DETECTIONS, Entry, read_bytes, split_in
+from hyrs.data.labels.formats.entry import Entry, read_bytes, split_in
 from hyrs.data.labels.formats.layers import Layer, read_layers
 from hyrs.data.labels.formats.shapes import NotLabels, Shapes, shapes_of
 from hyrs.data.labels.formats.source import Source
-from hyrs.data.labels.notes import Notes
+from hyrs.data.labels.notes import DETECTIONS, SKIPPED, UNREADABLE, Notes
 from hyrs.errors import HyrsError
 
 SUFFIXES = (".geojson", ".json", ".gpkg", ".shp")
 DERIVED = {"dsm", "dtm", "dem", "chm", "ndsm", "elevation", "hillshade", "ndvi", "mask"}
-UNREADABLE = "Images skipped because they or their labels cannot be read"
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,9 @@ def found_in(source: Source) -> list[Entry]:
     for image in dict.fromkeys([*source.images, *(p for o in owners for p in o.values())]):
         try:
             scene = open_scene(image, source.bands)
+            if scene.georeference is None:
+                cause = f": {scene.unplaced}" if scene.unplaced else ""
+                source.notes.count("Images that have no place under a layer", image.name + cause)
             for (_, _, shapes), found in zip(layers, placed, strict=True):
                 if on_it := place(shapes, scene, image.stem):
                     found[image] = on_it
@@ -112,8 +114,14 @@ def _layers(source: Source) -> Iterator[tuple[Path, Layer, Shapes]]:
             continue
         try:
             layers = read_layers(file)
-        except ModuleNotFoundError as error:
-            raise HyrsError(f"Reading {file} needs {error.name}. Install it.") from error
+        except (HyrsError, ModuleNotFoundError) as error:  # A bare GPU box has no GIS package.
+            cause = (
+                f"Reading {file} needs {error.name}." if isinstance(error, ImportError) else error
+            )
+            if source.named:
+                raise HyrsError(cause) from error
+            source.notes.count(SKIPPED, cause)
+            continue
         for layer in layers:
             fields = layer.fields.keys()
             if not source.named and ("objectness" in fields or fields >= {"score", "x1"}):

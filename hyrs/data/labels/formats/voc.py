@@ -30,7 +30,7 @@ def found_in(source: Source) -> list[Entry]:
     files = upright or files
     if not files:
         return []
-    images, listed = source.pair(files), _listed_splits(source.root)
+    images, listed = source.pair(files, suffix_of=_image_suffix), _listed_splits(source.root)
     found = [
         Entry(
             image := images.get(file),
@@ -84,6 +84,13 @@ def _box(item: ElementTree.Element, origin: tuple[int, ...]) -> list[float]:
     values = (float(item.findtext(f"bndbox/{corner}", "")) for corner in CORNERS)
     box = [max(value - less, min(value, 0)) for value, less in zip(values, origin, strict=True)]
     return around(box, float(item.findtext("attributes/attribute[name='rotation']/value") or 0))
+
+
+def _image_suffix(file: Path) -> str:
+    """Only this much of a file's `filename` survives the renaming of both files."""
+    stated = re.search(rb"(\.[A-Za-z0-9]+)\s*</filename>", start_of(file, 1024))
+    suffix = stated[1].decode() if stated else ""
+    return suffix if suffix.lower() in SUFFIXES else ""
 
 
 def _is_voc(file: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -36,7 +36,7 @@ def found_in(source: Source, needs_names: bool = False) -> list[Entry]:
         source.notes.count("YOLO files left out, since no classes.txt names them", times=len(files))
         return []
     listed, missing = _listed_splits(card, card_file, source)
-    pairs = _in_usual_places([*dict.fromkeys([*listed, *source.images])], set(files))
+    pairs = _in_usual_places([*dict.fromkeys([*listed, *source.images])], set(files), source.root)
     paired = set(pairs.values())
     others = source.pair([file for file in files if file not in paired], pairs.keys())
     pairs |= {image: file for file, image in others.items()}
@@ -46,6 +46,10 @@ def found_in(source: Source, needs_names: bool = False) -> list[Entry]:
         return []
 
     rows, paired = Rows(names, "kpt_shape" in card), set(pairs.values())
+    if card and listed:  # Other data sets, with other classes, may share the YAML file's folder.
+        for image in sorted(pairs.keys() - listed.keys()):
+            source.notes.count("Labelled images that the YAML does not list", image.name)
+            del pairs[image]
     found = [
         Entry(
             image,
@@ -69,7 +73,7 @@ def _label_files(source: Source) -> list[Path]:
     """The text files of each folder that is called labels, or that has YOLO's rows in some."""
     folders: dict[Path, list[Path]] = defaultdict(list)
     for file in source.files(".txt"):
-        if file.name not in NAME_LISTS and not NOT_LABELS.fullmatch(file.name.lower()):
+        if (name := file.name.lower()) not in NAME_LISTS and not NOT_LABELS.fullmatch(name):
             folders[file.parent].append(file)
     found = []
     for folder, files in folders.items():
@@ -80,10 +84,10 @@ def _label_files(source: Source) -> list[Path]:
     return found
 
 
-def _in_usual_places(images: list[Path], files: set[Path]) -> dict[Path, Path]:
+def _in_usual_places(images: list[Path], files: set[Path], root: Path) -> dict[Path, Path]:
     """Beside the image, or under `labels` in place of one of its folders, such as `images`."""
     found, places = {}, dict[Path, list[Path]]()
-    known = {file.parent for file in files}
+    is_outside = cache(lambda place: ".." in place.parts or not place.is_relative_to(root))
     for image in images:
         if (folder := image.parent) not in places:
             parts = folder.parts
@@ -92,7 +96,7 @@ def _in_usual_places(images: list[Path], files: set[Path]) -> dict[Path, Path]:
             places[folder] = [place for place in (folder, *others) if place.is_dir()]
         for place in places[folder]:
             file = place / f"{image.stem}.txt"
-            if file in files if place in known else file.is_file() and place != folder:
+            if file in files or (is_outside(place) and file.is_file()):
                 found[image] = file
                 break
     return found
@@ -132,14 +136,14 @@ def _names(card: dict[str, object], card_file: Path, source: Source) -> dict[int
         ):
             raise HyrsError(f"{card_file} needs a list of classes, as in names: [a, b].")
         return {int(key): name.strip() for key, name in names.items()}
-    lists = [f for f in source.files(".txt") if f.name in NAME_LISTS]
+    lists = [f for f in source.files(".txt") if f.name.lower() in NAME_LISTS]
     lists += source.files(".names", ".labels")
     depth = min((len(file.parts) for file in lists), default=0)
     found = {_name_list(file): file for file in lists if len(file.parts) == depth}
     if len(found) > 1:
         first, second, *_ = found.values()
         raise HyrsError(f"{first} and {second} name the classes differently. Keep one.")
-    return dict(enumerate(*found)) if found else None
+    return dict(enumerate(next(iter(found)))) if found else None
 
 
 def _name_list(file: Path) -> tuple[str, ...]:
