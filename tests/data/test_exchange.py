@@ -88,7 +88,9 @@ def detections(data, name, text, split="val"):
     return table.to_numpy().tolist(), "\n".join(notes)
 
 
-@pytest.mark.parametrize("name", ["007.png", "007", "val/007.jpg", "D:\\sets\\val\\007.png", "{}"])
+@pytest.mark.parametrize(
+    "name", ["007.png", "007", "7", "1", "val/007.jpg", "D:\\sets\\val\\007.png", "{}"]
+)
 def test_detections_land_on_vals_image_and_not_its_namesake(data, name):
     rows = f"{name.format(data / 'val/007.png')},pool,0.5,10,20,50,40\ntrain/007.png,x,1,1,1,9,9"
     found, notes = detections(data, "found.csv", f"{HEADER}\n{rows}")

@@ -19,6 +19,7 @@ from hyrs.data.labels.formats.source import start_of
 from hyrs.data.labels.notes import UNREADABLE, Notes, some_of
 from hyrs.errors import HyrsError
 
+NONE = Labels.of([])
 ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # Of a whole JPEG and a whole PNG.
 
 
@@ -103,7 +104,7 @@ def read_items(
 
 def gathered(parts: Iterable[Labels], scene: Scene, notes: Notes) -> Labels:
     """The labels of several files, within the image, and each object once."""
-    found = Labels.of([])
+    found = NONE
     for labels in parts:
         low, high = labels.boxes_xyxy[:, :2], labels.boxes_xyxy[:, 2:]
         repaired = ((low < -0.5) | (high > np.add(scene.size, 0.5)) | (high <= low)).any(axis=1)
@@ -114,7 +115,7 @@ def gathered(parts: Iterable[Labels], scene: Scene, notes: Notes) -> Labels:
             repeated = labels.repeated_in(found)
             notes.count("Labels that two files both have, used once", times=repeated.sum())
             labels = labels.where(~repeated)
-        found += labels
+        found = found + labels if len(found) else labels
     return found
 
 

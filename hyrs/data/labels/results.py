@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +93,29 @@ def _locate(
         root = source.root.absolute() if inside else root
     others = (name for name in names if name not in found)
     taken = {path.absolute() for path in found.values()}
-    return found | Finder(paths, root).match(others, notes, taken=taken)
+    found |= Finder(paths, root).match(others, notes, taken=taken)
+    numbers = [name for name in names if name.isdecimal()]
+    if found.keys() >= set(numbers):
+        return found
+    return {n: path for n, path in found.items() if not n.isdecimal()} | _numbered(
+        numbers, data, paths
+    )
+
+
+def _numbered(numbers: list[str], data: Path | None, paths: Collection[Path]) -> dict[str, Path]:
+    """A spreadsheet turns 007 into 7, and some tools give COCO's ids. One reading holds for all."""
+    ids, readings = coco.ids_in([data] if data else []).images, []
+    for keys in ({p: p.stem for p in paths}, {p: ids.get(p.resolve(), "none") for p in paths}):
+        uses = Counter(map(_id, keys.values()))
+        by_id = {_id(key): path for path, key in keys.items() if uses[_id(key)] == 1}
+        readings.append({number: by_id[_id(number)] for number in numbers if _id(number) in by_id})
+    by_name, by_coco = readings
+    if len(by_name) == len(by_coco) and by_name != by_coco:
+        raise HyrsError(
+            "The detections give images as numbers, which may be their names or their COCO ids. "
+            "Give the file names."
+        )
+    return max(readings, key=len)
 
 
 def _check(image: Listed, file: Path) -> None:
