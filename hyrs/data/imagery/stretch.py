@@ -2,8 +2,8 @@
 
 Clouds, glint and fill values that nobody tagged must not squeeze the ground into a few grey
 levels. But ships are as much brighter than the sea as clouds are than land, so brightness alone
-cannot say what to ignore. The scene is judged in small cells: a cloud is smoother than the
-ground, or far brighter than all of it, and a sea has no contrast of its own to protect.
+cannot say what to ignore. The scene is judged in small cells: a cloud is smooth or evenly bright
+where an object is sharp and varied, and a sea has no contrast of its own to protect.
 """
 
 from collections.abc import Sequence
@@ -15,9 +15,14 @@ PERCENTILES = 0.1, 99.9
 SENTINELS = -999, -9999, -32767, -32768, -99999, -999999, -(2**31)  # Never measurements.
 HUGE = 1e30  # As are the largest floats, which also stand for no data.
 CELL = 8  # Samples a side.
+FEWEST = 16  # With fewer textured cells, nothing can be told from the ground.
 SMOOTH = 0.2  # A cell with less than this share of a detailed cell's texture is not ground.
 BEYOND = 2  # Values this many times as far from black as the ground's brightest are outliers.
 PLAIN = 0.3  # Ground whose cells differ by less than this share of their brightness is plain.
+SPECKLE = 3  # So is grey ground, as in radar, whose cells differ by less than this times its grain.
+SHARP = 0.15  # An object, unlike a cloud, has a corner with this share of its contrast.
+VARIED = 0.7  # And its dimmer parts have less than this share of its peak.
+PLAUSIBLE = 4  # Such objects keep their detail up to this many times as bright as any ground.
 BRIGHTEST = 12  # On plain ground, objects up to this many times as bright keep their detail.
 
 Sample = tuple[np.ndarray, np.ndarray]  # [rows, columns, bands], and which pixels hold data.
@@ -67,31 +72,49 @@ def _cells(bands: np.ndarray, valid: np.ndarray) -> np.ndarray:
 
 
 def _ground_limits(cells: np.ndarray) -> list[float] | None:
+    if len(cells) < FEWEST:
+        return None
     grey = cells.mean(axis=-1)
     top, bottom, level = cells.max(axis=(1, 2, 3)), cells.min(axis=(1, 2, 3)), grey.mean((1, 2))
     # The median leaves out a hard edge, and the second difference a gentle slope.
-    texture = np.median(np.abs(np.diff(np.diff(grey, axis=1), axis=2)), axis=(1, 2))
-    if np.count_nonzero(texture) < 16:
+    bumps = np.abs(np.diff(np.diff(grey, axis=1), axis=2))
+    texture = np.median(bumps, axis=(1, 2))
+    if np.count_nonzero(texture) < FEWEST:
         return None
     dark = float(np.quantile(bottom[texture > 0], 0.1))
     black = min(0, 2 * dark)  # Decibels, for one, are negative.
     texture /= np.maximum(np.maximum(level, dark) - black, 1e-30)
-    detailed = texture >= SMOOTH * np.quantile(texture[texture > 0], 0.75)
+    crisp = texture >= (much := np.quantile(texture[texture > 0], 0.75))
+    detailed = texture >= SMOOTH * much
+    if (~detailed & (level > dark + BEYOND * (_brightest(top[crisp], dark) - dark))).any():
+        detailed &= bottom <= np.quantile(level[crisp], 0.9)  # A cloud's haze lifts all shadows.
 
     bright = _brightest(top[detailed], dark)
     kept = (top <= dark + BEYOND * (bright - dark)) & (bottom >= dark - (bright - dark))
     if not (kept & detailed).any():
         return None
     least = -np.inf
-    darker, lighter = np.quantile(level[kept & detailed], [0.05, 0.95])
-    objects = detailed & ~kept & (top > bright)
-    if lighter - darker < PLAIN * (lighter - black) and objects.any():
-        least = min(_brightest(top[objects], dark), black + BRIGHTEST * (bright - black))
-        kept |= objects & (top <= dark + BEYOND * (least - dark))
+    above = ~kept & (top > bright)
+    sharp = above & (bumps.max(axis=(1, 2)) > SHARP * (top - dark))
+    if sharp.any():
+        peak = _brightest(top[sharp], dark)
+        is_varied = np.quantile(top[sharp], 0.1) - dark < VARIED * (peak - dark)
+        is_real = is_varied and sharp[above].mean() > 0.5
+        is_real &= peak - black < PLAUSIBLE * (bright - black)
+        if is_real or _is_plain(cells[kept & detailed], black):
+            least = min(peak, black + BRIGHTEST * (bright - black))
+            kept |= sharp & (top <= dark + BEYOND * (least - dark))
     # Around an outlier, the smooth cells are its halo.
-    values = cells[kept if kept.all() else kept & detailed].reshape(-1, cells.shape[-1])
+    values = cells[kept if kept.all() else kept & (detailed | sharp)].reshape(-1, cells.shape[-1])
     low, high = np.percentile(values[values.any(axis=1)], PERCENTILES).tolist()
     return [low, max(high, least)]
+
+
+def _is_plain(cells: np.ndarray, black: float) -> bool:
+    darkest, darker, lighter, lightest = np.percentile(cells.mean(axis=(1, 2, 3)), [1, 5, 95, 99])
+    grain = np.median(cells[..., 0].std(axis=(1, 2)))
+    is_speckle = _is_grey(cells).all() and lighter - darker < SPECKLE * grain
+    return bool(is_speckle or lightest - darkest < PLAIN * (lightest - black))
 
 
 def _brightest(tops: np.ndarray, dark: float) -> float:
@@ -115,7 +138,7 @@ def _fills(pixels: np.ndarray, low: float, high: float) -> tuple[float, ...]:
         value, count = float(values[index]), counts[index]
         reach = max(low - value, value - high) / 2
         near = np.count_nonzero((pixels[:, 0] > value - reach) & (pixels[:, 0] < value + reach))
-        if count >= 4 and near < 1.05 * count:
+        if count >= 4 and near < 1.001 * count:
             fills.append(value)
     return tuple(fills)
 
