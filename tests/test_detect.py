@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -79,7 +80,9 @@ def test_no_result_depends_on_where_blocks_meet(detector, monkeypatch):
     scene = np.tile(tanks(), (1, 5, 1))[:, 40:]
     everything = hyrs.Thresholds().ranked()
     whole = detector.detect(scene, everything)
-    monkeypatch.setattr("hyrs.model.scan.BLOCK", 1)
+    config = detector.network.config
+    backbone = replace(config.backbone, block=1)
+    monkeypatch.setattr(detector.network, "config", replace(config, backbone=backbone))
     monkeypatch.setattr("hyrs.data.imagery.tiling.REGION", 3)
     assert [len(r.blocks) for r in plan(ArrayScene(scene), detector.network.config)[1]] == [3, 2]
     cut = detector.detect(scene, everything)

@@ -154,7 +154,7 @@ def _coco(export: Exporter, path: Path) -> None:
     for name in dict.fromkeys([*found.classes, UNKNOWN, *names]):
         if class_key(name) not in map(class_key, categories):
             categories[name] = None
-    info = {"description": coco.GENERATOR, ABOUT: found.about}
+    info = {"description": coco.GENERATOR, "classes": found.classes, ABOUT: found.about}
     path.write_text(to_json(coco.encode(images, categories) | {"info": info}), encoding="utf-8")
 
 

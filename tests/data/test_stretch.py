@@ -97,6 +97,26 @@ def test_bright_ships_keep_their_detail_and_the_sea_stays_dark(kind):
     assert patch.valid is None or patch.valid[on_deck].all()
 
 
+def beside_dark_water(pixels, share):
+    stored, shore = pixels.astype("u2") * 8, round(share * pixels.shape[1])
+    water = np.random.default_rng(0).normal(25, 10, stored[:, :shore].shape)
+    stored[:, :shore] = (water + np.linspace(0, 30, shore)[:, None]).clip(0)
+    land = ArrayScene(stored).pixels[:, shore:]
+    assert np.mean(land == 255) < 0.03
+    assert land.max() > 200
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.85])
+def test_land_beside_dark_water_is_no_cloud(share):
+    beside_dark_water(tanks(), share)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.85])
+def test_real_land_beside_dark_water_is_no_cloud(real_folder, share):
+    for path in real_folder("naip").glob("*.tif"):
+        beside_dark_water(open_scene(path).pixels, share)
+
+
 def test_a_roof_that_saturates_the_sensor_is_white_and_not_empty():
     stored = tanks().astype("f4") * 3
     stored[10:30, 10:50] = 3000
