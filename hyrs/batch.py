@@ -74,7 +74,8 @@ def detect_to_file(
     if done:
         detections = detections_of(join(done)[FULL], job.thresholds, model=job.model)
         if suffix == ".csv":  # Programs rely on its columns, and join its rows across runs.
-            detections = replace(detections, about={})
+            is_for_scoring = job.thresholds == job.thresholds.ranked()
+            detections = replace(detections, about={"model": job.model} if is_for_scoring else {})
         image_ids = ids.of({str(path): path for path in paths})
         with output.writing() as scratch:
             export.Exporter(

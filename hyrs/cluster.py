@@ -34,13 +34,16 @@ class Cluster:
         file = path.absolute(), bands, path.stat().st_mtime_ns
         tasks = [self._submit(partial(_scan, self._model, file, r, thresholds)) for r in regions]
         try:
-            yield from (task.result() for task in tasks)
+            for task in tasks:
+                if isinstance(result := task.result(), HyrsError):
+                    raise result
+                yield result
         except KilledWorker as error:
             raise Unreadable(f"Workers keep dying on {path}. Give each thread 2 GB.") from error
         except ModuleNotFoundError as error:
             raise HyrsError(f"A worker lacks {error.name}. Install HyRS on each.") from error
 
-    def _submit(self, work: Callable[[], Runs]) -> Any:
+    def _submit(self, work: Callable[[], object]) -> Any:
         """The scheduler unpickles every task. Given the work as bytes, it needs no HyRS."""
         loaded = self._client.submit(pickle.loads, pickle.dumps(work), pure=False)
         return self._client.submit(operator.call, loaded, key=f"scan-{loaded.key.split('-', 1)[1]}")
@@ -66,8 +69,11 @@ def _scan(
     file: tuple[Path, Bands | None, int],
     region: Region,
     thresholds: Thresholds,
-) -> Runs:
-    return _detector(*model).scan(_scene(*file), region, thresholds)
+) -> Runs | HyrsError:
+    try:
+        return _detector(*model).scan(_scene(*file), region, thresholds)
+    except HyrsError as error:  # A bare copy, since GDAL's errors behind it cannot be unpickled.
+        return type(error)(str(error))
 
 
 @lru_cache(2)

@@ -131,6 +131,7 @@ def test_a_batch_goes_on_past_a_bad_file(tmp_path, capsys):
 
     assert run_cli("detect", good, "--out", tmp_path / "all.csv", "--all") == 0
     everything = pd.read_csv(tmp_path / "all.csv")
+    assert list(everything) == [*table, "model"]
     assert len(everything) > len(table) == len(table.merge(everything))
 
 

@@ -34,6 +34,7 @@ from tests.helpers import (
     tanks,
     write_raster,
     write_sparse,
+    write_vrt,
 )
 
 LEFT = np.broadcast_to(np.arange(336) < 195, (308, 336))
@@ -98,7 +99,35 @@ def on_its_side(path):
     return path
 
 
+def with_glint(path):
+    stored = tanks().astype("u2") * 8
+    stored[96:108, 96:108] = 65_535
+    return write_raster(path, stored)
+
+
+def with_untagged_fill(path):
+    stored = tanks() / np.float32(700)
+    stored[:10] = -9999
+    return write_raster(path, stored)
+
+
+def with_descriptions(path):
+    with rasterio.open(write_raster(path, tanks()[..., [2, 1, 0, 0]], **UTM), "r+") as file:
+        file.descriptions = "blue", "green", "red", "nir"
+    return path
+
+
+def of_a_local_file(path):
+    return write_vrt(path, write_raster(path.with_name("a.tif"), tanks()).name, (336, 308))
+
+
 SAME_SCENE = {
+    "glint.tif": with_glint,
+    "fill.tif": with_untagged_fill,
+    "described.tif": with_descriptions,
+    "local.vrt": of_a_local_file,
+    "moon.tif": lambda path: write_raster(path, tanks(), **UTM | {"crs": "IAU_2015:30110"}),
+    "picture.webp": lambda path: write_raster(path, tanks(), lossless=True),
     "11 bits.tif": lambda path: write_raster(path, tanks().astype("u2") * 8),
     "reflectance.tif": lambda path: write_raster(path, tanks().astype("f4") / 700),
     "infrared.tif": with_infrared,
@@ -220,11 +249,7 @@ def million_a_side(path):
 
 
 def virtual(path):
-    source = f"<SourceFilename>{write_raster(path.with_name('b.tif'), tanks())}</SourceFilename>"
-    band = f'<VRTRasterBand dataType="Byte" band="1"><SimpleSource>{source}</SimpleSource>'
-    path.write_text(
-        f'<VRTDataset rasterXSize="336" rasterYSize="308">{band}</VRTRasterBand></VRTDataset>'
-    )
+    write_vrt(path, write_raster(path.with_name("b.tif"), tanks()).name)
 
 
 @pytest.mark.parametrize(

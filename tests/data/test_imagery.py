@@ -93,17 +93,6 @@ def test_empty_and_truncated_files_are_named(tmp_path, name, share):
         read_scene(path)
 
 
-def test_a_file_that_names_another_file_is_refused(tmp_path):
-    source = write_raster(tmp_path / "other.tif", RGB)
-    band = f"<SimpleSource><SourceFilename>{source}</SourceFilename></SimpleSource>"
-    (tmp_path / "a.tif").write_text(
-        '<VRTDataset rasterXSize="60" rasterYSize="40">'
-        f'<VRTRasterBand dataType="Byte" band="1">{band}</VRTRasterBand></VRTDataset>'
-    )
-    with pytest.raises(HyrsError, match="not a readable"):
-        read_scene(tmp_path / "a.tif")
-
-
 def test_a_huge_image_is_refused_from_its_header(tmp_path):
     sparse = {"tiled": True, "sparse_ok": True, "blockxsize": 4096, "blockysize": 4096}
     rasterio.open(
