@@ -67,7 +67,8 @@ with left:
         chart = with_crops(
             chart, objects if len(objects) else shown, partial(gallery.pixels, space)
         )
-    selected = charts.pick(chart, space, "disk", 560)
+    charts.shared_legend([chart])
+    selected = charts.pick(chart, space, "disk", 580, legend=False)
     own = {"colour": colouring, "angles": angles, "classes": classes, "images": images}
     own["centre"] = [view.centre.real, view.centre.imag]
     charts.figure_footer([chart], "disk", space.settings | own, charts.subject(space))

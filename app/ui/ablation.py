@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import streamlit as st
@@ -9,7 +10,7 @@ import streamlit as st
 from hyrs.analysis import tables
 from hyrs.analysis.comparison import Budget, at_thresholds, ranked_output
 from hyrs.analysis.metrics import BUDGETS
-from hyrs.analysis.objects import found_only_by
+from hyrs.analysis.objects import found_only_by, inspection_table
 from hyrs.analysis.run import NO_MATCH
 from hyrs.analysis.separation import CUES, roc_by_cue
 from hyrs.analysis.trainings import training_of
@@ -31,7 +32,7 @@ Pair = tuple[Workspace, Workspace]
 def side_by_side(space: Workspace, panel: str) -> None:
     """The sidebar's head on the left and another on the right, at one operating point."""
     controls = st.columns(3, gap="medium")
-    boxes = controls[1].selectbox(
+    boxes = controls[0].selectbox(
         "Unknown boxes an image, for both", BUDGETS, key="boxes", bind="query-params"
     )
     titles = {tables.variant_title(name, space.run): name for name in sidebar.ABLATIONS.values()}
@@ -48,7 +49,7 @@ def side_by_side(space: Workspace, panel: str) -> None:
                 values = budget.metrics(mine.run)
                 charts.metrics_row(values, list(values))
     if panel == "Detections":
-        with controls[0]:
+        with controls[1]:
             image = _chosen_image(space)
         _detections(pair, budget, image)
     else:
@@ -110,13 +111,17 @@ def cues(space: Workspace) -> None:
         rows, values = np.flatnonzero(space.decision.unknown), CUES[cue](run)
         rows = rows[np.argsort(-values[rows], kind="stable")]
         note = (
-            f"{at_thresholds(run, space.thresholds)} The number is the cue's, higher if stranger."
+            f"{at_thresholds(run, space.thresholds)} Under each crop is its cue, which for the "
+            "radius and the probability is 1 minus that."
         )
         if run.labelled and len(rows):
             hits = (run.truth.unknown[rows[:100]] != NO_MATCH).sum()
             note += f" {hits} of the first {len(rows[:100])} are labelled unknown objects."
         st.caption(plain(note))
-        gallery.show_pages(space, rows, "unknowns-by-cue", replace(space.decision, score=values))
+        if len(rows):
+            table = partial(inspection_table, run, space.decision, rows)
+            page = gallery.page_of(rows, "unknowns", lambda: table().assign(cue=values[rows]))
+            gallery.show_rows(space, rows[page], replace(space.decision, score=values))
 
 
 def _title(space: Workspace) -> str:

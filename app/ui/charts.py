@@ -13,7 +13,7 @@ import streamlit as st
 from hyrs.analysis.comparison import subject_of
 from hyrs.analysis.formatting import format_metric, to_csv, to_latex
 from hyrs.figures.chart import Chart
-from hyrs.figures.interactive import to_plotly
+from hyrs.figures.interactive import legend_html, to_plotly
 from ui.text import plain
 from ui.workspace import Workspace
 
@@ -91,11 +91,7 @@ def export_menu(render: Callable[[str], bytes], name: str, suffixes: Sequence[st
 
 def shared_legend(panels: Sequence[Chart]) -> None:
     """One legend for charts that are drawn without theirs."""
-    entries = {series.name: series for chart in panels for series in chart.legend}.values()
-    blank = [replace(s, x=np.full(1, np.nan), y=np.full(1, np.nan), ids=None) for s in entries]
-    figure = to_plotly(Chart("", blank, is_layout=True), 56)
-    figure.update_layout(legend={"y": 1, "yanchor": "top"}, margin={"t": 0})
-    st.plotly_chart(figure, config={"staticPlot": True})
+    st.html(legend_html(panels))
 
 
 def subject(space: Workspace) -> str:

@@ -65,7 +65,7 @@ def printable_benchmark(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     names = [n for n in table.columns[3:] if n != "Seeds" and not n.endswith(" sd")]
     decimals = 1 if "mAP" in names else 2  # As the paper prints them.
     seeds = table.get("Seeds", pd.Series(np.nan, table.index))
-    marks = table["Source"].map({PUBLISHED: " †", MEASURED: "", UNMEASURED: " (not measured)"})
+    marks = table["Source"].map({PUBLISHED: "†", MEASURED: "", UNMEASURED: " (not measured)"})
     marks += seeds.map(lambda count: f", {count:.0f} seeds" if count > 1 else "")
     columns = {"Protocol": table["Protocol"], "Method": table["Method"] + marks}
     for name in sorted(names, key=lambda name: name != "mAP"):

@@ -25,7 +25,7 @@ ANGLES_MEAN = {
     "whose mean direction is nearest.",
 }
 FURTHEST_CENTRE = 0.95  # Radii end at 1, where a Möbius map would fold the disk into one point.
-INSET_SIDE = 0.15
+INSET_SIDE = 0.17
 MAX_INSETS = 40
 MAX_NAMED_SECTORS = 12
 

@@ -1,5 +1,6 @@
 """Draw a chart with plotly."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -7,18 +8,19 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import get_colorscale
 
-from hyrs.figures.chart import SELECTED, Chart, Series
 from hyrs.figures.canvas import data_url
+from hyrs.figures.chart import SELECTED, Chart, Series
 from hyrs.figures.colours import KNOWN
 
 MARKERS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x")
+GLYPHS = "●■◆▲✚▼✖"  # The same shapes, as text.
 ROOMY = 480  # From this height, the legend is at the side and a layout has its notes.
 WEBGL_FROM = 1500  # Browsers allow few WebGL canvases, so small charts stay SVG.
 CENTRED = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle"}
 
 
 def to_plotly(chart: Chart, height: int, legend: bool = True) -> go.Figure:
-    webgl = sum(len(s.x) for s in chart.series if s.mark == "points") >= WEBGL_FROM
+    webgl = _needs_webgl(chart)
     in_legend = {series.name for series in chart.legend if legend}
     traces = [
         {"showlegend": series.name in in_legend, **_trace(series, chart, height, webgl)}
@@ -60,6 +62,27 @@ def to_plotly(chart: Chart, height: int, legend: bool = True) -> go.Figure:
     if chart.whole:  # A lasso takes undrawn points too, so none may seem to be filtered out.
         layout["legend"] |= {"itemclick": False, "itemdoubleclick": False}
     return go.Figure(traces, layout, _validate=False)
+
+
+def legend_html(charts: Sequence[Chart]) -> str:
+    """One legend for several charts of points. It wraps, where plotly's would be cut off."""
+    entries = {
+        series.name: f'<span style="color: {series.colour}">{GLYPHS[_shape(series, webgl)]}</span>'
+        for chart in charts
+        for webgl in [_needs_webgl(chart)]
+        for series in chart.legend
+    }
+    items = "".join(f"<span>{mark} {escape(name)}</span>" for name, mark in entries.items())
+    return f'<div style="display: flex; flex-wrap: wrap; gap: 0 1em; font-size: 13px">{items}</div>'
+
+
+def _needs_webgl(chart: Chart) -> bool:
+    return sum(len(s.x) for s in chart.series if s.mark == "points") >= WEBGL_FROM
+
+
+def _shape(series: Series, webgl: bool) -> int:
+    """WebGL redraws circles much faster than other shapes."""
+    return 0 if webgl else series.marker % len(MARKERS)
 
 
 def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, Any]:
@@ -104,8 +127,7 @@ def _trace(series: Series, chart: Chart, height: int, webgl: bool) -> dict[str, 
         "color": series.colour,
         "size": series.size,
         "opacity": series.opacity,
-        # WebGL redraws circles much faster than other shapes.
-        "symbol": MARKERS[0 if webgl else series.marker % len(MARKERS)],
+        "symbol": MARKERS[_shape(series, webgl)],
     }
     if not isinstance(series.colour, str):
         bar = {"title": {"text": chart.colour_label}, "thickness": 12, "len": 0.6}

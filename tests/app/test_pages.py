@@ -1,19 +1,21 @@
 """The researcher's pages."""
 
-import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hyrs.analysis.comparison import Budget
+from hyrs.analysis.decide import decide
 from hyrs.analysis.storage import load_runs, save_runs
+from hyrs.config import read_config, write_config
 from hyrs.detector import Detector
-from hyrs.paths import ASSETS, MODEL_CARD, VAL_RUN
+from hyrs.paths import ASSETS, VAL_RUN
 from hyrs.rules import Thresholds
 from tests.app.driver import click, detect_in, shown, start, visit
 from tests.helpers import UTM, as_dior, tanks, toy_image, write_raster, write_toy_set
-from ui import charts
+from ui import charts, gallery
 
 ABLATIONS = "Detections", "Disk", "Radius", "Found by one only", "Table V"
 EVALUATIONS = "Beside another method", "Precision and recall", "Confusion", "Forgetting"
@@ -67,8 +69,7 @@ def test_every_view_opens_with_nwpu(real_data):
 
 def test_every_view_opens_for_a_model_with_one_head_and_no_protocol(tmp_path):
     folder = shutil.copytree(ASSETS / "nwpu-8", tmp_path / "plain")
-    card = json.loads((folder / MODEL_CARD).read_text())
-    (folder / MODEL_CARD).write_text(json.dumps(card | {"variants": ["full"], "training": {}}))
+    write_config(replace(read_config(folder), variants=("full",), training={}), folder)
     (folder / "metrics.json").unlink()
     save_runs({"full": VAL["full"]}, folder / VAL_RUN)
     app = visit_all(start(model=str(folder)))
@@ -135,6 +136,20 @@ def test_a_selection_on_the_disk_narrows_with_the_filters_moves_to_the_centre_an
     assert exports["disk"][1]["centre"] != [0, 0]
     assert "Möbius map has moved" not in text(click(app, "Back to the origin").caption)
     assert "selected" not in text(click(app, "Clear").markdown)
+
+
+def test_crops_ranked_by_a_cue_are_captioned_with_it(monkeypatch):
+    boxes = []
+    monkeypatch.setattr(gallery, "show_boxes", lambda _, own, width: boxes.extend(own))
+    visit(start(), "ablation", ablation="Is the radius the best cue?", cue="Energy")
+    energy = np.sort(VAL["full"].energy[decide(VAL["full"], Thresholds()).unknown])[::-1]
+    assert [box.detail.split(",")[0] for _, box in boxes] == [f"{e:.2f}" for e in energy[:12]]
+
+
+def test_the_hml_page_has_one_legend():
+    app = visit(start(), "hml")
+    assert sum(html.proto.body.count("tennis court") for html in app.get("html")) == 1
+    assert not any('"showlegend":true' in chart.proto.spec for chart in app.get("plotly_chart"))
 
 
 def test_the_suggested_threshold_meets_the_budget():
