@@ -148,3 +148,11 @@ def test_an_image_that_cannot_be_used_says_why(tmp_path):
     with pytest.raises(HyrsError, match="--bands"):
         read(tmp_path)
     assert len(read_split(tmp_path, "all", bands=(5, 3, 2)).samples) == 1
+
+
+def test_a_layer_on_a_local_grid_is_refused(tmp_path):
+    scene(tmp_path / "s.tif")
+    layer(tmp_path / "l.shp", [BOX])
+    put(tmp_path / "l.prj", 'LOCAL_CS["Site grid",UNIT["Meter",1.0]]')
+    with pytest.raises(HyrsError, match="CRS of the Earth"):
+        read(tmp_path)

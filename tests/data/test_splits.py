@@ -139,3 +139,13 @@ def test_a_format_1_split_holds_for_the_model_and_its_lessons(tmp_path):
     assert names(data, "val", tmp_path / "old") == set(files[:2])
     write_record(tmp_path / "new", read_split(data, "all").samples[:1], parent=tmp_path / "old")
     assert names(data, "val", tmp_path / "new") == {files[1]}
+
+
+def test_folders_split_one_files_images_only_if_they_differ(tmp_path):
+    assert read_split(labelled(tmp_path / "a", ["test/1.png", "test/2.png"]), "train").made
+    data = labelled(tmp_path / "b", ["train/1.png", "val/2.png"])
+    assert read(data, "val") == ([("2.png", "pool", BOX)], "")
+    assert read(data, "taught") == (
+        [("1.png", "pool", BOX)],
+        "Images kept back for val or test: 1.",
+    )

@@ -153,6 +153,8 @@ def _wanted(items: Sequence[Item], split: str, notes: Notes) -> list[Item]:
     wanted = [item for item in items if _is_in(item, split.replace("taught", "train"))]
     if split == "taught" or (split == "train" and not wanted):
         wanted = [item for item in items if not item.splits or _is_in(item, "train")]
+        if split == "taught" and wanted:
+            notes.count("Images kept back for val or test", times=len(items) - len(wanted))
         return wanted or list(items if split == "taught" else ())
     for item in items:
         if split in item.splits and not _is_in(item, split):

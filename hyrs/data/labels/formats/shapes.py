@@ -1,12 +1,13 @@
 """A layer's polygons as labels on a georeferenced scene."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hyrs.data.imagery.georeference import WGS84
 from hyrs.data.imagery.scene import Scene
 from hyrs.data.labels.boxes import CROWD, DIFFICULT, PLAIN, Labels
 from hyrs.data.labels.formats.entry import class_field, text
@@ -101,9 +102,9 @@ def shapes_of(layer: Layer, named: bool, notes: Notes) -> Shapes:
     field = class_field(layer.fields, VAGUE_FIELDS * named)
     if field is None:
         raise NotLabels(layer.title, "gives its shapes no class", "Add a field named label.")
-    if layer.crs is None or "ndefined" in layer.crs[:60]:
+    if layer.crs is None or not _is_on_earth(layer.crs):
         raise HyrsError(
-            f"{layer.title} names no EPSG code or other CRS, and cannot be taken for longitude and "
+            f"{layer.title} names no EPSG code or other CRS of the Earth, and cannot be taken for longitude and "
             "latitude. Assign its CRS, and export it again as EPSG:4326."
         )
     names, kinds, images = (
@@ -115,6 +116,18 @@ def shapes_of(layer: Layer, named: bool, notes: Notes) -> Shapes:
     notes.count("Features left out for not being polygons", layer.title, (~usable).sum())
     kinds = np.array([KINDS.get(kind, PLAIN) for kind in kinds], np.int8)
     return Shapes(layer.crs, *(a[usable] for a in (layer.geometries, names, kinds, images)))
+
+
+@cache
+def _is_on_earth(crs: str) -> bool:
+    """A GeoPackage with no CRS names an undefined one."""
+    from pyproj import Transformer, exceptions
+
+    try:
+        Transformer.from_crs(crs, WGS84)
+    except exceptions.ProjError:
+        return False
+    return "undefined" not in crs[:60].lower()
 
 
 def _objects(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

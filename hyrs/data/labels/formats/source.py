@@ -75,15 +75,16 @@ class Source:
         return {names[name]: image for name, image in found.items()}
 
     def entries(self, file: Path, listed: Sequence[Listed]) -> list[Entry]:
-        """The file's name says which split they are, or else each image's folder does."""
+        """The file's name says which split they are, or else their folders do if those differ."""
         copies = {i.file_name: _first_image([Path(i.copy)]) for i in listed if i.copy}
         images = self.locate((i.file_name for i in listed if not copies.get(i.file_name)), file)
-        splits, found = self.split_of(file), []
-        for item in listed:
-            image = copies.get(item.file_name) or images.get(item.file_name)
-            folder = self.folder_split(image) if image and not splits else ()
-            found.append(Entry(image, item.file_name, item.read, splits or folder))
-        return found
+        paths = [copies.get(item.file_name) or images.get(item.file_name) for item in listed]
+        folders = [self.folder_split(path) if path else () for path in paths]
+        splits, divided = self.split_of(file), len(set(folders) - {()}) > 1
+        return [
+            Entry(path, item.file_name, item.read, splits or (folder if divided else ()))
+            for path, item, folder in zip(paths, listed, folders, strict=True)
+        ]
 
     @cached_property
     def _by_suffix(self) -> dict[str, list[Path]]:
