@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -318,3 +319,12 @@ def test_a_copy_of_the_same_name_takes_no_label_away(tmp_path):
     shutil.copytree(tmp_path / "coco/tiles", tmp_path / "coco/backup")
     coco(tmp_path / "coco/l.json", {"a.png": POOL})
     assert read(tmp_path / "voc")[0] == read(tmp_path / "coco")[0] == ONE
+
+
+def test_one_image_under_two_spellings_of_its_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pictures(tmp_path, "d/a.png")
+    coco(tmp_path / "d/l.json", {str(tmp_path / "d/a.png"): POOL})
+    coco(tmp_path / "d/more/l.json", {"../a.png": [([1, 1, 9, 9], "car")]})
+    split = read_split(Path("d"), "all")
+    assert ([s.labels.names for s in split.samples], split.notes) == ([("pool", "car")], [])

@@ -156,3 +156,11 @@ def test_a_layer_on_a_local_grid_is_refused(tmp_path):
     put(tmp_path / "l.prj", 'LOCAL_CS["Site grid",UNIT["Meter",1.0]]')
     with pytest.raises(HyrsError, match="CRS of the Earth"):
         read(tmp_path)
+
+
+def test_a_truncated_shapefile_is_not_read_in_part(tmp_path):
+    scene(tmp_path / "s.tif")
+    file = layer(tmp_path / "l.shp", [BOX, FAR])
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(HyrsError, match="is truncated"):
+        read(file)

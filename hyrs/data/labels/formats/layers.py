@@ -134,6 +134,8 @@ def _shapefile(parts: Mapping[str, bytes], name: object) -> list[Layer]:
         raise HyrsError(f"{name} lacks its {absent[0]} file. Keep a Shapefile's files together.")
     if not all(parts[suffix].startswith(SHAPEFILE_CODE) for suffix in SHAPEFILE[:2]):
         raise HyrsError(f"{name} is not a Shapefile. Export it again.")
+    if len(parts[".shp"]) < 2 * int.from_bytes(parts[".shp"][24:28]):  # Its length, in words.
+        raise HyrsError(f"{name} is truncated. Copy or export it again.")
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for suffix, data in parts.items():
             archive.writestr(f"layer{suffix}", data)

@@ -104,8 +104,8 @@ def shapes_of(layer: Layer, named: bool, notes: Notes) -> Shapes:
         raise NotLabels(layer.title, "gives its shapes no class", "Add a field named label.")
     if layer.crs is None or not _is_on_earth(layer.crs):
         raise HyrsError(
-            f"{layer.title} names no EPSG code or other CRS of the Earth, and cannot be taken for longitude and "
-            "latitude. Assign its CRS, and export it again as EPSG:4326."
+            f"{layer.title} names no EPSG code or other CRS of the Earth, and cannot be taken "
+            "for longitude and latitude. Assign its CRS, and export it again as EPSG:4326."
         )
     names, kinds, images = (
         np.array([text(value) for value in layer.fields.get(key, [None] * len(usable))], object)

@@ -49,14 +49,14 @@ class Source:
         found, others = {}, []
         starts = dict.fromkeys((file.parent, self.root, self.root / "images"))
         for name in names:
-            if image := _first_image(start / name.replace("\\", "/") for start in starts):
+            if image := self._first_image(start / name.replace("\\", "/") for start in starts):
                 found[name] = image
             else:
                 others.append(name)
         if others:
             found |= self.finder.match(others, self.notes, self.parts(file), set(found.values()))
         if self.named and not found:  # `hyrs detect` names images from where it was run.
-            found = {name: image for name in others if (image := _first_image([Path(name)]))}
+            found = {name: image for name in others if (image := self._first_image([Path(name)]))}
         return found
 
     def pair(
@@ -76,7 +76,7 @@ class Source:
 
     def entries(self, file: Path, listed: Sequence[Listed]) -> list[Entry]:
         """The file's name says which split they are, or else their folders do if those differ."""
-        copies = {i.file_name: _first_image([Path(i.copy)]) for i in listed if i.copy}
+        copies = {i.file_name: self._first_image([Path(i.copy)]) for i in listed if i.copy}
         images = self.locate((i.file_name for i in listed if not copies.get(i.file_name)), file)
         paths = [copies.get(item.file_name) or images.get(item.file_name) for item in listed]
         folders = [self.folder_split(path) if path else () for path in paths]
@@ -85,6 +85,22 @@ class Source:
             Entry(path, item.file_name, item.read, splits or (folder if divided else ()))
             for path, item, folder in zip(paths, listed, folders, strict=True)
         ]
+
+    def _first_image(self, paths: Iterable[Path]) -> Path | None:
+        """Spelled as `images` spells it, so that all files' labels of one image come together."""
+        for path in paths:
+            with suppress(OSError):  # A name may be too long for the file system.
+                if not is_image(path):
+                    continue
+                if self.root.parts == path.parts[: len(self.root.parts)]:
+                    rest = self.parts(path)
+                    if ".." not in rest and path.is_absolute() == self.root.is_absolute():
+                        return path
+                full = Path(os.path.normpath(path.absolute()))
+                roots = (self.root.absolute(), self.root.resolve())
+                root = next((root for root in roots if full.is_relative_to(root)), None)
+                return self.root / full.relative_to(root) if root else full
+        return None
 
     @cached_property
     def _by_suffix(self) -> dict[str, list[Path]]:
@@ -108,11 +124,3 @@ def start_of(file: Path, size: int = 4096) -> bytes:
     with suppress(OSError), file.open("rb") as stream:
         return stream.read(size)
     return b""
-
-
-def _first_image(paths: Iterable[Path]) -> Path | None:
-    for path in paths:
-        with suppress(OSError):  # A name may be too long for the file system.
-            if is_image(path):
-                return Path(os.path.normpath(path)) if ".." in path.parts else path
-    return None
