@@ -96,6 +96,7 @@ def _geopackage(
         geometry_type="MultiPolygon" if is_multiple else "Polygon",
         crs=WGS84,
         layer_metadata={ABOUT: to_json(about)},
+        dataset_options={"VERSION": "1.2"},  # Older GDALs warn of the newer default.
         layer_options={"GEOMETRY_NAME": "geom"},
     )
     path.write_bytes(package.getbuffer())

@@ -74,6 +74,20 @@ def test_untagged_fill_values_are_empty_pixels(tmp_path, dtype, fill, rows):
     assert np.abs(patch.pixels[rows:].astype(int) - expected).mean() < 3
 
 
+@pytest.mark.parametrize("ground", ["drawn", "real"])
+def test_a_large_scene_is_judged_as_a_small_one_is(request, ground):
+    tiles = [tanks()[:256, :256]]
+    if ground == "real":
+        paths = sorted(request.getfixturevalue("real_folder")("naip").glob("*.tif"))
+        tiles = [open_scene(path).pixels for path in paths]
+    rows = [np.hstack([tiles[(6 * y + x) % len(tiles)] for x in range(6)]) for y in range(6)]
+    stored = np.vstack(rows).astype("u2") * 8
+    clean = ArrayScene(stored).read((0, 0, 256, 256)).pixels
+    stored[500:1000, 500:1200] = np.random.default_rng(0).normal(10_000, 200, (500, 700, 1))
+    stored[1200:1212, 300:312] = 65_535
+    assert np.abs(ArrayScene(stored).read((0, 0, 256, 256)).pixels - clean.astype(int)).mean() < 8
+
+
 def ships_at_sea(sea):
     """Five ships, whose decks have a pattern from 900 to 2,000."""
     deck = np.random.default_rng(1).uniform(900, 2000, (10, 40, 1))

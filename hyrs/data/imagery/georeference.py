@@ -88,7 +88,8 @@ class Georeference:
 
 
 def _powers(shares_xy: np.ndarray) -> np.ndarray:
-    return np.asarray(polyvander2d(*(2 * shares_xy - 1).T, DEGREES))  # type: ignore[call-arg]
+    x, y = (2 * shares_xy - 1).T
+    return np.asarray(polyvander2d(x, y, DEGREES))
 
 
 def _turned_toward(points: np.ndarray, crs: str, longitude: float) -> np.ndarray:

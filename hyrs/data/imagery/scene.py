@@ -12,7 +12,7 @@ from PIL import Image
 
 from hyrs.data.imagery.digest import digest_pixels
 from hyrs.data.imagery.georeference import Georeference
-from hyrs.data.imagery.stretch import Sample, Stretch, are_measurements, fit_stretch
+from hyrs.data.imagery.stretch import CELL, Sample, Stretch, are_measurements, fit_stretch
 from hyrs.errors import HyrsError
 
 MAX_SIDE = 200_000
@@ -149,18 +149,22 @@ class Scene(ABC):
         return stretch, np.asarray(mean, np.uint8)
 
     def _survey(self) -> list[Sample]:
-        """Stored values from all over the scene."""
+        """Stored values from all over the scene. A large one is thinned by whole cells, since the
+        stretch needs the texture between neighbouring pixels."""
         tiles = self.survey_tiles()
+        gap = min(4, math.ceil(math.sqrt(len(tiles) / 4)))
         samples, count = [], 0
         for number, tile in enumerate(tiles):
             if number % SURVEY_TILES == 0 and count >= SURVEY_PIXELS:
                 break
-            bands, valid = self._measured(tile, 1 if len(tiles) <= 4 else 4)
-            valid = np.ones(bands.shape[:2], bool) if valid is None else valid
+            bands, valid = self._measured(tile, 1)
+            some = np.ix_(*(np.arange(side) // CELL % gap == 0 for side in bands.shape[:2]))
+            bands = bands[some]
+            valid = np.ones(bands.shape[:2], bool) if valid is None else valid[some]
             # A tile of one value is a border that nobody marked as empty.
             if valid.any() and (bands != bands[0, 0]).any():
                 samples.append((bands, valid))
-                count += np.count_nonzero(valid)
+                count += int(valid.sum())
         return samples
 
 
