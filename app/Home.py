@@ -1,4 +1,4 @@
-"""The entry script: navigation, and the sidebar that all pages share."""
+"""The entry script: navigation, and what all pages share."""
 
 import sys
 from pathlib import Path
@@ -11,14 +11,21 @@ for folder in map(str, (ROOT, ROOT / "app")):  # A checkout runs without being i
         sys.path.insert(0, folder)
 
 from hyrs.errors import HyrsError  # noqa: E402
-from ui import navigation, sidebar  # noqa: E402
+from ui import navigation, session, settings, sidebar, widgets  # noqa: E402
 from ui.text import plain  # noqa: E402
 
 st.set_page_config("HyRS", str(ROOT / "app" / "icon.svg"), layout="wide")
 st.html(ROOT / "app" / "style.css")
-page = st.navigation(navigation.pages(), position="top")
+name, page = navigation.choose()
 try:
-    sidebar.show()
+    widgets.receive()
+    session.begin(name)
+    settings.save_changes()
+    session.write_link()
+    sidebar.show(name)
+    with st.container(key="alerts"):
+        if lost := st.session_state.get("lost link"):
+            st.warning(plain(lost))
     page.run()
 except HyrsError as error:
     st.error(plain(error))

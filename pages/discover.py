@@ -1,91 +1,104 @@
 """The unknowns, grouped by how they look, to be named."""
 
-import numpy as np
+import pandas as pd
 import streamlit as st
 
-from hyrs.analysis.groups import MAX_GROUPED, groups, more_like
-from ui import charts, drawing, gallery, labelling, navigation, picker, workspace
+from hyrs.analysis.detections import CORNERS
+from hyrs.analysis.groups import MAX_GROUPED
+from hyrs.project import discovery, verdicts
+from ui import charts, crops, editor, labelling, navigation, session, status, workspace
+from ui.text import counted
 
 LISTED = 8
+TOOLS = {"like": ("search", "More like this"), "correct": ("edit", "Correct its box")}
 
-navigation.heading("discover")
-space = picker.with_pixels(workspace.current())
-run, state = space.run, st.session_state
-views = ["Groups", "Draw boxes"]
-with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-    view = charts.view_switch(views, "discover")
-    count = sum(map(len, labelling.saved(space).values()))
-    navigation.link("teach", f"{count:,} labels on these images. **Teach them**")
-if view == views[1]:
-    drawing.show(space)
+project, state = session.project(), st.session_state
+navigation.heading("discover", project)
+progress, labels = status.require(project), project.labels()
+with st.container(horizontal=True, vertical_alignment="center"):
+    view = charts.view_switch(["Groups", editor.VIEW], "discover")
+    beside = st.container(horizontal=True, vertical_alignment="center")
+    navigation.link("teach", f"{counted(len(labels), 'label')} so far. **Teach the model**")
+
+if view == editor.VIEW:
+    names = [part.name for part in progress.results.parts]
+    if state.get("drawn on") not in names:
+        state["drawn on"] = names[0]
+    image = beside.selectbox(
+        "Image",
+        names,
+        key="drawn on",
+        label_visibility="collapsed",
+        width=340,
+        persist_state="session",
+    )
+    editor.show(project, image, "editor")
     st.stop()
 
 
-def remember(**choice: int) -> None:
-    state["opened"] = space.detected, space.variant, choice
+def unnamed(table: pd.DataFrame) -> pd.DataFrame:
+    return table[verdicts.verdicts_on(table, labels) < 0]
 
 
-def correct(row: int) -> None:
-    drawing.look_at(space, row)
-    state["discover"] = views[1]
-
-
-free = labelling.unlabelled(space)
-found = groups(run, space.thresholds)
-remaining = {number: rows[free[rows]] for number, rows in enumerate(found) if free[rows].any()}
-detected, variant, opened = state.get("opened", (None, None, {}))
-opened = opened if detected is space.detected and variant == space.variant else {}
-if not remaining and "like" not in opened:
-    st.info("No unknowns are left to name. Lower the objectness threshold, or draw boxes.")
-    labelling.undo_button()
+with beside:
+    groups = status.frozen("groups", project, progress, lambda: discovery.Groups.of(project))
+remaining = groups.remaining(labels)
+visit = groups.visit(state.get("group"), remaining)
+state["group"] = visit
+if not remaining and visit.like is None:
+    if len(groups.table) >= MAX_GROUPED:  # There are more than were grouped.
+        del state["groups"]
+        st.rerun()
+    st.info("No unknowns are left to name. Lower the strictness in the sidebar, or draw boxes.")
     st.stop()
 
-number = opened.get("group") if opened.get("group") in remaining else next(iter(remaining), None)
-left, right = st.columns([1, 3.4], gap="medium")
+left, right = st.columns([1, 4], gap="medium")
 with left:
-    pages = -(-len(remaining) // LISTED)
-    listing, page = st.container(height=520, border=False), 1
-    if pages > 1:
-        page = st.number_input(f"Page of {pages}", 1, pages, key=f"groups of {pages}")
-    with listing:
-        for listed, rows in list(remaining.items())[(page - 1) * LISTED :][:LISTED]:
-            with st.container(gap="xxsmall"):
-                gallery.show_strip(space, rows[:4])
+    numbers = list(remaining)
+    first = numbers.index(visit.number) // LISTED * LISTED if remaining else 0
+    with st.container(key="groups listed", gap="xsmall"):
+        for number in numbers[first : first + LISTED]:
+            with st.container(gap=None):
+                st.image(crops.strip(project, remaining[number]), width="stretch")
                 st.button(
-                    f"Group {listed + 1} · {len(rows)}",
-                    f"group {listed}",
-                    on_click=remember,
-                    kwargs={"group": listed},
-                    type="primary" if listed == number and "like" not in opened else "secondary",
+                    f"Group {number + 1} · {len(remaining[number])}",
+                    f"group {number}",
+                    on_click=state.update,
+                    args=({"group": visit.to(number)},),
+                    type="primary"
+                    if number == visit.number and visit.like is None
+                    else "secondary",
                     width="stretch",
                 )
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        for label, to in (("Earlier", first - LISTED), ("Later", first + LISTED)):
+            if 0 <= to < len(numbers):
+                turn = {"group": visit.to(numbers[to])}
+                st.button(label, on_click=state.update, args=(turn,), type="tertiary")
 with right:
-    if "like" in opened:
-        rows, title = more_like(run, np.array([opened["like"]]), free), "More like this"
-    else:
-        assert number is not None
-        rows, title = remaining[number], f"Group {number + 1}"
+    table = remaining[visit.number] if visit.like is None else unnamed(visit.like)
+    title = f"Group {visit.number + 1}" if visit.like is None else "More like this"
     with st.container(horizontal=True, vertical_alignment="center"):
-        images = len(set(run.image[rows]))
-        st.markdown(
-            f"**{title}** · {len(rows)} in {images} image{'s' * (images != 1)}", width="content"
-        )
-        if st.button("On the map", type="tertiary", icon=":material/map:", disabled=not len(rows)):
-            state.update(spotlight=(space.detected, rows), mapped=None)
+        places = counted(table["image"].nunique(), "image")
+        st.markdown(f"**{title}** · {len(table)} in {places}", width="content")
+        if st.button("On the map", type="tertiary", icon=":material/map:", disabled=table.empty):
+            state["spotlight"] = project.id, table[["image", *CORNERS]]
             navigation.go("map")
         if st.button(
-            "On the disk", type="tertiary", icon=":material/adjust:", disabled=not len(rows)
+            "On the disk", type="tertiary", icon=":material/adjust:", disabled=table.empty
         ):
-            state["disk: selection"] = space.detected, rows
+            session.open_project(project)
+            state["disk: selection"] = workspace.rows_of(project, table)
             navigation.go("disk")
-    tools: gallery.Tools = {
-        "search": ("More like this", lambda row: remember(like=row)),
-        "edit": ("Correct its box", correct),
-    }
-    labelling.name_rows(space, rows, "tick", tools)
-    unknowns = int(space.decision.unknown.sum())
-    best = f"The best {MAX_GROUPED:,} of " * (unknowns > MAX_GROUPED)
+    if used := labelling.name_table(project, table, "ticks", TOOLS):
+        if used["tool"] == "like":
+            like = discovery.more_like(project, used["image"], used["box"])
+            state["group"] = visit.to(visit.number, like)
+        else:
+            editor.look_at(used["image"], used["box"])
+        st.rerun()
+    best = "The best " * (len(groups.table) >= MAX_GROUPED)
     st.caption(
-        f"{space.caption} {best}{unknowns:,} unknowns are grouped by appearance, the most "
-        "promising group first. Untick the odd ones, then name the rest. Labels are saved at once."
+        f"{best}{counted(len(groups.table), 'unknown')}, grouped by appearance, the most promising "
+        "group first. Click the odd ones to untick them, then name the rest."
     )

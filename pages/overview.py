@@ -1,41 +1,44 @@
-"""Home: what this is, how well it does, and the choice of imagery."""
+"""Home: open imagery, see what was found in it, and go back to a project."""
 
 import streamlit as st
 
-from hyrs.data.imagery import synthetic
-from ui import charts, gallery, navigation, picker, workspace
-from ui.text import plain
+from hyrs.project import examples
+from ui import home, picker, session
 
-st.title("HyRS", anchor=False)
-st.write(
-    "HyRS finds the classes it knows in aerial and satellite imagery, and flags objects it has "
-    "never been taught. It places every candidate in a hyperbolic ball, where the unfamiliar ones "
-    "fall toward the centre."
-)
-results, controls = st.columns([4, 3], gap="large")
+if (project := session.opened()) is None:
+    st.title("Find, name and count what is in aerial imagery", anchor=False)
+    st.write(
+        "HyRS finds the classes that it knows, and flags objects that it has never been taught. "
+        "Name those, teach it, review what it finds, and hand over a layer and a count."
+    )
+    left, right = st.columns([4, 3], gap="large")
+    with left:
+        picker.show_problem()
+        with st.container(border=True):
+            st.markdown("##### Open imagery")
+            picker.add_imagery(None)
+        st.markdown("##### Or try an example")
+        picker.show_examples()
+        home.benchmark()
+    with right:
+        home.recent(None)
+        home.known_classes(None)
+    st.stop()
+
+home.title(project)
+results, controls = st.columns([5, 3], gap="large")
 with controls:
-    picker.show()
-    st.markdown("##### Where next")
-    for name in list(navigation.PAGES)[1:]:
-        navigation.link(name)
-
+    with st.container(border=True):
+        st.markdown("##### Imagery")
+        listing = st.container()
+        if examples.is_example(project):
+            st.caption("This is an example. Your own imagery opens as a new project.")
+        picker.add_imagery(None if examples.is_example(project) else project)
+    with listing:
+        picker.show_sources(project)
+        home.trouble(project, project.progress())
+    home.known_classes(project)
+    home.recent(project)
 with results:
-    space = workspace.current()
-    if space.run.labelled:
-        charts.metrics_row(space.metrics, ["mAP", "U-Recall@100", "U-Recall@20", "Unknown AP"])
-    else:
-        known, unknown = st.columns(2)
-        known.metric("Known objects", int(space.decision.known.sum()))
-        unknown.metric("Unknown objects", int(space.decision.unknown.sum()))
-    st.caption(f"{space.caption} {space.detected.origin}")
-    for problem in [*space.imagery.notes, *space.detected.failures[:10]]:
-        st.warning(plain(problem))
-    if len(space.detected.failures) > 10:
-        st.warning(f"In all, {len(space.detected.failures)} files could not be read.")
-
-    pictured = picker.with_pixels(space)
-    index = gallery.viewable(pictured)[0]
-    gallery.show_image(pictured, index)
-    name = pictured.run.images[index].name
-    drawn = ", drawn by code and part of no accuracy figure" * (name == synthetic.NAME)
-    st.caption(f"{plain(name)}{drawn}. Known objects are outlined in orange, unknowns in magenta.")
+    picker.show_problem()
+    home.results(project)

@@ -18,9 +18,8 @@ from rasterio.enums import ColorInterp
 
 from hyrs import HyrsError, Thresholds
 from hyrs.analysis.decide import decide
-from hyrs.analysis.detections import detection_table
 from hyrs.data.imagery.files import find_images, open_scene, parse_bands
-from tests.app.driver import detect_in, start
+from tests.app.driver import detect_in, opened, start
 from tests.helpers import (
     TANKS,
     UTM,
@@ -66,8 +65,7 @@ def find(request, detector, tmp_path_factory):
         assert not app.exception
         if app.error:
             raise HyrsError(app.error[0].value.replace("\\", ""))
-        (detected,) = app.session_state["detected"].values()
-        return detection_table(detected.runs["full"], decide(detected.runs["full"], Thresholds()))
+        return opened(app).detections(verdicts=False).table
 
     return {"API": api, "CLI": cli, "app": in_app}[request.param]
 
@@ -275,8 +273,8 @@ def test_one_name_in_two_folders_stays_two_images(tmp_path):
     assert run_cli("detect", tmp_path, "--out", tmp_path / "out.csv", "--model", "nwpu-8") == 0
     table = pd.read_csv(tmp_path / "out.csv").query("label == 'storage tank'")
     assert table.groupby("image").size().tolist() == [9, 3]
-    (detected,) = detect_in(tmp_path).session_state["detected"].values()
-    assert [image.name for image in detected.runs["full"].images] == ["a/船.png", "b/船.png"]
+    images = opened(detect_in(tmp_path)).detections().images
+    assert [image.name for image in images] == ["a/船.png", "b/船.png"]
 
 
 def with_world_file(path, transform, crs):

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import streamlit as st
-from hyrs.data.labels.results import read_detections
 
 from hyrs.analysis.comparison import ranked_output, score_cut
 from hyrs.analysis.formatting import format_metric
@@ -16,6 +15,7 @@ from hyrs.analysis.metrics import Scoring, scoring_of
 from hyrs.analysis.run import RunImage
 from hyrs.data.labels.boxes import UNKNOWN
 from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.results import read_detections
 from hyrs.errors import HyrsError
 from hyrs.figures import scores
 from ui import charts

@@ -1,119 +1,235 @@
-"""The controls that choose imagery."""
+"""The controls that open imagery, and those of the imagery that is open."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from hyrs.data.imagery.files import SIDECARS, SUFFIXES, parse_bands
-from hyrs.data.imagery.scales import parse_scales
+from hyrs.data.imagery.files import SIDECARS, SUFFIXES
+from hyrs.data.imagery.scene import Bands
 from hyrs.data.labels.formats import nwpu
+from hyrs.data.labels.layouts import Offer, find_labels
 from hyrs.errors import HyrsError
-from hyrs.paths import SCENE_RUN, VAL_RUN
-from ui import imagery as sources
-from ui import workspace
-from ui.imagery import Imagery
-from ui.text import plain
+from hyrs.project import Project, examples, exchange
+from hyrs.project.imagery import Source
+from ui import imagery, session, workspace
+from ui.text import counted, plain
 from ui.workspace import Workspace
 
-SPLITS = {name: name for name in ("val", "train", "test", "all")} | {"Ignore the labels": None}
+NOT_USED = "Not used"
+SPLITS = ("val", "train", "test", "all")
 
 
-def show() -> None:
-    sections = {"NWPU": _nwpu, "Upload": _upload, "File or folder": _local, "Synthetic": _synthetic}
-    source = st.radio("Imagery", sections, horizontal=True, key="source", persist_state="session")
+def add_imagery(project: Project | None) -> None:
+    """To this project, or as a new one."""
+    state = st.session_state
+    uploader = f"uploads {state.setdefault('uploads made', 0)}"
+    st.file_uploader(
+        "Drop images here",
+        SUFFIXES + SIDECARS,
+        accept_multiple_files=True,
+        key=uploader,
+        on_change=attempt,
+        args=(lambda: _upload(project, uploader),),
+        help="They stay on this computer, in the project. Add a PNG's or a JPEG's world file and "
+        ".prj with it. Open a large file by its path instead, and it is read in place.",
+    )
+    with st.form("local", border=False):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            st.text_input(
+                "Or give the path of a file or folder", key="path", placeholder="~/imagery"
+            )
+            st.form_submit_button(
+                "Add" if project else "Detect",
+                type="secondary" if project else "primary",
+                on_click=attempt,
+                args=(lambda: _open(project),),
+            )
+        if state.get("too many"):  # A part of a data set may fit where the whole does not.
+            st.selectbox("If it is a labelled data set, open", SPLITS, None, key="split")
+
+
+def attempt(action: Callable[[], object]) -> None:
+    """For a callback. Its error is shown where the result would be."""
     try:
-        sections[source]()
+        action()
     except HyrsError as error:
-        st.error(plain(error))
+        st.session_state["problem"] = str(error)
+    except OSError as error:
+        st.session_state["problem"] = f"Cannot use {error.filename}: {error.strerror}."
 
 
-def download_button() -> None:
-    if not st.button("Download NWPU VHR-10 (77 MB)", help="From huggingface.co."):
-        return
-    from hyrs.data.labels.download import download_nwpu
+def show_problem() -> None:
+    with st.container():
+        if problem := st.session_state.pop("problem", None):
+            st.error(plain(problem))
 
-    bar = st.progress(0.0, "Downloading")
-    try:
-        download_nwpu(
-            lambda done, total: bar.progress(min(1.0, done / (total or 77e6)), "Downloading")
+
+def show_examples() -> None:
+    with st.container(horizontal=True):
+        st.button(
+            "A synthetic scene",
+            on_click=lambda: session.open_project(examples.scene()),
+            icon=":material/draw:",
+            help="A sports ground and a tank farm, drawn by code. It says nothing about accuracy.",
         )
-    except HyrsError as error:
-        bar.error(plain(error))
-        return
-    workspace.choose(sources.from_nwpu(VAL_RUN))
-    st.rerun()
+        if nwpu.installed_root():
+            st.button(
+                examples.NWPU_TITLE,
+                on_click=attempt,
+                args=(lambda: session.open_project(examples.nwpu_val()),),
+                icon=":material/satellite_alt:",
+            )
+        elif st.button(
+            "Download NWPU VHR-10 (77 MB)", icon=":material/download:", help="From huggingface.co."
+        ):
+            _download()
+
+
+def show_sources(project: Project) -> None:
+    images = project.imagery.images.values()
+    for source in project.imagery.sources:
+        names = [image.name for image in images if image.source == source.id]
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            title = f"**{plain(source.title)}** :gray[{counted(len(names), 'image')}]"
+            st.markdown(title, help=source.path and plain(source.path), width="stretch")
+            _source_menu(project, source, names)
+        for note in source.notes:
+            st.caption(plain(note))
+        _offer_labels(project, source)
+    for other, pictures in exchange.labels_elsewhere(project).items():
+        st.button(
+            f"Copy the labels that {plain(other.name)} has on {len(pictures):,} of these images",
+            f"copy {other.id}",
+            on_click=exchange.copy_labels,
+            args=(project, other, pictures),
+            icon=":material/content_copy:",
+        )
+
+
+def find_moved(project: Project) -> None:
+    def find() -> None:
+        count = exchange.find_moved(project, st.session_state["moved to"])
+        if not count:
+            raise HyrsError("None of the missing images is in that folder.")
+        st.session_state["notices"].append(f"Found {counted(count, 'image')}.")
+
+    with st.form("moved", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_input("The folder where they are now", key="moved to")
+        st.form_submit_button("Find them", on_click=attempt, args=(find,))
 
 
 def with_pixels(space: Workspace) -> Workspace:
     """Fall back on the synthetic scene while NWPU is not installed."""
-    return space if space.imagery.files else workspace.current(imagery=_stand_in())
+    if space.imagery.files:
+        return space
+    return workspace.current(imagery=imagery.of_project(examples.scene()))
 
 
-def _stand_in() -> Imagery:
-    if "stand-in" not in st.session_state:
-        st.session_state["stand-in"] = sources.from_synthetic(SCENE_RUN)
-    imagery: Imagery = st.session_state["stand-in"]
-    return imagery
+def _open(project: Project | None) -> None:
+    state = st.session_state
+    try:
+        if project:
+            project.imagery.add(state["path"], state.get("split"))
+        else:
+            session.open_path(state["path"], state.get("split"))
+    except HyrsError as error:
+        state["too many"] = state.get("too many") or "takes up to" in str(error)
+        raise
+    state.update({"path": "", "too many": False})
 
 
-def _nwpu() -> None:
-    st.caption("The 130 val images. By Cheng, Han, Zhou and Guo, for research use only.")
-    with st.container(horizontal=True):
-        if st.button("Open the stored run"):
-            workspace.choose(sources.from_nwpu(VAL_RUN))
-        if nwpu.installed_root() is None:
-            download_button()
-        elif st.button("Detect live", help="About a second an image on a laptop."):
-            workspace.choose(sources.from_nwpu(None))
+def _upload(project: Project | None, key: str) -> None:
+    """The uploader is emptied, so it only ever adds. What is open is in the list below it."""
+    state, context = st.session_state, get_script_run_ctx()
+    if not (uploads := state[key]):
+        return
+    state["uploads made"] += 1
+    files = [(upload.name, upload.getvalue()) for upload in uploads]
+    for upload in uploads:  # Or Streamlit would hold each in memory until the tab closes.
+        context.uploaded_file_mgr.remove_file(context.session_id, upload.file_id)  # type: ignore[union-attr]
+    if project:
+        unused = project.imagery.upload(files)
+    else:
+        with Project.building() as draft:
+            session.configure_new(draft)
+            unused = draft.imagery.upload(files)
+            if not draft.imagery.images:
+                raise HyrsError("Drop a world file or a .prj together with the image of its name.")
+        session.open_new(Project.open(draft.id))
+    if unused:
+        raise HyrsError(f"Not used, since no image has their name: {', '.join(unused)}.")
 
 
-def _upload() -> None:
-    uploads = st.file_uploader(
-        "Images stay on this computer. Add a PNG's or JPEG's world file and .prj with it.",
-        SUFFIXES + SIDECARS,
-        accept_multiple_files=True,
-        key="uploads",
+def _download() -> None:
+    from hyrs.data.labels.download import download_nwpu
+
+    bar = st.progress(0.0, "Downloading")
+    attempt(
+        lambda: download_nwpu(
+            lambda done, total: bar.progress(min(1.0, done / (total or 77e6)), "Downloading")
+        )
     )
-    reading = _reading()
-    chosen = [upload.file_id for upload in uploads], reading
-    if uploads and chosen != st.session_state.get("uploaded"):
-        st.session_state["uploaded"] = chosen
-        if (imagery := sources.from_uploads(uploads)).files:
-            workspace.choose(replace(imagery, **reading))
+    st.rerun()
 
 
-def _local() -> None:
-    with st.form("local", border=False):
-        path = st.text_input("Path", key="path", persist_state="session", placeholder="~/imagery")
-        split = st.selectbox("Split, if it is a labelled data set", SPLITS, key="split")
-        submitted = st.form_submit_button("Detect", type="primary")
-        reading = _reading()
-    if submitted:
-        workspace.choose(sources.from_path(path, SPLITS[split], **reading))
+def _source_menu(project: Project, source: Source, names: list[str]) -> None:
+    with st.popover("Change", type="tertiary", key=f"source {project.id} {source.id}"):
+        if source.path:
+            st.button(
+                "Look for new files",
+                f"rescan {source.id}",
+                on_click=attempt,
+                args=(lambda: project.imagery.add(source.path or "", source.split, source.title),),
+            )
+        key = f"removed {project.id} {source.id} {len(names)}"
+        chosen = len(names) > 1 and st.multiselect("Images", names, key=key, placeholder="All")
+        st.button(
+            f"Remove {counted(len(chosen or names), 'image')} from the project",
+            f"remove {source.id}",
+            on_click=project.imagery.remove,
+            args=(chosen or names,),
+        )
+        st.caption("Your labels are kept, and so are your own files.")
 
 
-def _reading() -> dict[str, Any]:
-    left, right = st.columns(2)
-    scales = left.text_input(
-        "Scale",
-        key="scales",
-        placeholder="auto",
-        persist_state="session",
-        help="Magnifications to search at. Give 2 for very small objects, 0.25 for very large "
-        "ones, or several: 1 0.25. Auto follows the ground resolution, where the file has one.",
+def _offer_labels(project: Project, source: Source) -> None:
+    """Labels that lie with the images are used only when the user says so."""
+    if source.path is None or examples.is_example(project) or not source.path.exists():
+        return
+    offer = _labels_with(source.path, project.imagery.bands, source.path.stat().st_mtime_ns)
+    if not (offer or source.split):
+        return
+    key, now = f"split {project.id} {source.id}", source.split or NOT_USED
+    splits = [s for s in SPLITS if not offer or s in ("val", "train", "all", now, *offer.splits)]
+    found = (
+        f"{', '.join(offer.formats)} labels of {counted(offer.images, 'image')}" if offer else ""
     )
-    bands = right.text_input(
-        "Bands",
-        key="bands",
-        placeholder="auto",
-        persist_state="session",
-        help="The numbers of the red, green and blue bands, such as 5,3,2.",
+
+    def use() -> None:
+        split = None if st.session_state[key] == NOT_USED else st.session_state[key]
+        project.imagery.add(source.path or "", split, source.title)
+
+    st.session_state[key] = now
+    st.selectbox(
+        plain(f"It has {found or 'labels'}"),
+        [NOT_USED, *splits],
+        format_func=lambda s: s if s == NOT_USED else f"Score against them, on the split {s}",
+        key=key,
+        on_change=attempt,
+        args=(use,),
+        help="The project then holds only that split's images.",
     )
-    return {"scales": parse_scales(scales), "bands": parse_bands(bands)}
+    if source.split:
+
+        def adopt() -> None:
+            st.session_state["notices"].append(exchange.import_truth(project).describe(False))
+
+        st.button("Copy them into my labels", f"adopt {source.id}", on_click=attempt, args=(adopt,))
 
 
-def _synthetic() -> None:
-    st.caption("A sports ground and a tank farm, drawn by code. It says nothing about accuracy.")
-    if st.button("Detect", type="primary"):
-        workspace.choose(sources.from_synthetic(None))
+@lru_cache(32)
+def _labels_with(path: Path, bands: Bands | None, _stamp: int) -> Offer | None:
+    return find_labels(path, bands)

@@ -1,165 +1,168 @@
-"""The parts of the Teach page."""
+"""The lessons on the Teach page."""
 
-from collections import Counter
+import datetime
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
-from hyrs.analysis.change import changes
-from hyrs.analysis.groups import groups
-from hyrs.analysis.metrics import describe
-from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN, Labels
-from hyrs.data.labels.dataset import Sample
-from hyrs.data.labels.exchange import from_coco, to_coco
-from hyrs.errors import HyrsError
-from ui import gallery, labelling, lessons, navigation, sidebar, workspace
-from ui.text import plain
-from ui.workspace import Workspace
+from hyrs.analysis.detections import Detections
+from hyrs.data.labels.boxes import UNKNOWN
+from hyrs.figures import pictures
+from hyrs.paths import MODEL_CARD
+from hyrs.project import Project
+from hyrs.project.editing import display_name
+from hyrs.project.lessons import CANCELLED, DONE, FAILED, Lesson
+from hyrs.project.pictures import Pictures
+from hyrs.project.results import Results
+from ui import classes, crops, navigation, picker
+from ui.text import counted, plain
 
-COMPARED = 6  # Images with labels, and as many without.
 
+def form(project: Project, labelled: Pictures, lessons: list[Lesson]) -> None:
+    """After a lesson that did not finish, it has that lesson's settings."""
+    names, state = list(classes.boxes_of(labelled)), st.session_state
+    if not names or (lessons and lessons[0].running):
+        return
+    again = lessons[0] if lessons and lessons[0].state != DONE else None
+    options = again.options if again else {}
+    key = f"{project.id} {len(lessons)}"
+    chosen = f"taught classes {key} {names}"
 
-def form(samples: dict[str, Sample]) -> None:
-    boxes = Counter(name for sample in samples.values() for name in sample.labels.names)
-    images = Counter(name for sample in samples.values() for name in set(sample.labels.names))
-    left, right = st.columns(2, gap="large")
-    table = pd.DataFrame({"Boxes": boxes, "Images": images}).rename(index=labelling.display_name)
-    left.table(table.rename(index=plain))
-    left.caption(
-        "Twenty boxes of a class, from five images, are a good start. Skipping some is fine."
-    )
-    with right:
-        classes = st.multiselect(
-            "Teach", list(boxes), list(boxes), format_func=labelling.display_name
+    def start() -> None:
+        given = {name: state[f"{name} {key}"] for name in ("effort", "complete")}
+        given = {name: value for name, value in given.items() if value}
+        project.lessons.start(state[f"model name {key}"].strip(), state[chosen] or names, **given)
+
+    st.markdown(f"##### Teach {plain(project.model)}")
+    with st.form("lesson", border=False, enter_to_submit=False):
+        st.multiselect(
+            "Classes",
+            names,
+            [name for name in again.classes if name in names] if again else names,
+            display_name,
+            chosen,
+            placeholder="All",
         )
-        name = st.text_input("The new model's name", lessons.free_name()).strip()
-        if st.button(f"Teach {plain(sidebar.model())}", type="primary", disabled=not classes):
-            try:
-                st.session_state["lesson"] = lessons.start(sidebar.model(), name, classes)
-            except HyrsError as error:
-                st.error(plain(error))
-            else:
-                st.rerun()
-        st.caption("It takes about a minute, and leaves the old model as it is.")
-
-
-@st.fragment(run_every=0.5)
-def progress(lesson: lessons.Lesson) -> None:
-    if not lesson.running:
-        st.rerun()
-    st.progress(lesson.done, plain(f"{lesson.name}: {lesson.stage}"))
-    st.button("Cancel", on_click=lesson.cancel)
-    st.caption("You can use the other pages meanwhile.")
-
-
-def exchange(space: Workspace, samples: dict[str, Sample]) -> None:
-    with st.expander("Export and import labels"):
-        export = partial(to_coco, samples)
-        st.download_button(
-            "Export as COCO", export, "labels.json", on_click="ignore", disabled=not samples
-        )
-        upload = st.file_uploader("Import COCO labels of the imagery that is open", "json")
-        if upload and st.button("Import"):
-            indices = {
-                image.fingerprint: i
-                for i, image in enumerate(space.run.images)
-                if image.name in space.imagery.files
-            }
-            images = {
-                key: labelling.sample_of(space, i, Labels.of([])) for key, i in indices.items()
-            }
-            found, unmatched = from_coco(upload.getvalue(), upload.name, images)
-            count = sum(len(sample.labels) for sample in found.values())
-            if count:
-                labelling.save(
-                    space, f"{count} imported", {indices[k]: s.labels for k, s in found.items()}
-                )
-            st.session_state["imported"] = f"Imported {count} labels." + (
-                f" {len(unmatched)} of the file's images are not open, such as {unmatched[0]}."
-                if unmatched
-                else ""
+        name = again.name if again else project.lessons.free_name()
+        st.text_input("The new model's name", name, key=f"model name {key}")
+        with st.expander("Options"):
+            st.checkbox(
+                "Every object of these classes is labelled",
+                options.get("complete", False),
+                f"complete {key}",
+                "In the images that have any label. All else in them is learned as background.",
             )
-            st.rerun()
-        if message := st.session_state.pop("imported", None):
-            st.info(plain(message))
-
-
-def outcome(lesson: lessons.Lesson, space: Workspace) -> None:
-    """Both models on a few of the open images."""
-    st.success(plain(f"{lesson.name} is ready. {' '.join(lesson.notes[:-1])}"))
-    imagery, labelled = _few(lesson, space)
-    before, after = (workspace.current(model, imagery) for model in (lesson.parent, lesson.name))
-    table = changes((before.run, before.decision), (after.run, after.decision))
-    new, old = list(after.run.new_classes), list(before.run.classes)
-    with st.container(horizontal=True):
-        st.metric("Found of the new classes", table.loc[new, "After"].sum())
-        kept = table.loc[old, "Before"].sum() - table.loc[old, "Lost"].sum()
-        st.metric("Old detections kept", f"{kept} of {table.loc[old, 'Before'].sum()}")
-        st.metric(
-            "Unknowns",
-            table.loc[UNKNOWN, "After"],
-            int(np.diff(table.loc[UNKNOWN, ["Before", "After"]])[0]),
-            "off",
-        )
-        if after.run.labelled and not np.isnan(
-            now := after.metrics.get("Previously known mAP", np.nan)
-        ):
-            st.metric(
-                "Old classes' mAP", describe("mAP", now), f"{now - before.metrics['mAP']:+.1f}"
+            st.number_input(
+                "Effort",
+                0.01,
+                100.0,
+                options.get("effort"),
+                key=f"effort {key}",
+                placeholder="auto",
+                help="Multiplies the time. Raise it for hundreds of labels.",
             )
-        use = {"model": lesson.name}
-        st.button(
-            f"Use {plain(lesson.name)}",
-            type="primary",
-            on_click=st.session_state.update,
-            args=(use,),
-            disabled=sidebar.model() == lesson.name,
-        )
-
-    run, decision = after.run, after.decision
-    gains = np.bincount(
-        run.image[decision.known & (decision.label >= len(old))], minlength=len(run.images)
-    )
-    titles = {}
-    for i in np.argsort(-gains, kind="stable").tolist():
-        name = run.images[i].name
-        titles[f"{name} · {gains[i]} new{' · has your labels' * (name in labelled)}"] = i
-    index = titles[st.selectbox("Image", titles, width=420)]
-    for column, title, side in zip(
-        st.columns(2), ("Before", "After"), (before, after), strict=True
-    ):
-        with column:
-            gallery.show_image(side, index)
-            st.caption(f"**{title}**: {side.caption}")
-    left, right = st.columns(2, gap="large")
-    left.table(table[table.any(axis=1)].rename(index=plain))
-    with right:
-        st.markdown("**Worth a look next**")
-        free = labelling.unlabelled(after)
-        for rows in [r[free[r]] for r in groups(run, after.thresholds) if free[r].any()][:3]:
-            gallery.show_strip(after, rows[:6], 6)
-        navigation.link("discover", "Name more on **Discover**")
+        st.form_submit_button("Teach", type="primary", on_click=picker.attempt, args=(start,))
+    st.caption("It takes about a minute, and leaves the old model as it is.")
 
 
-def _few(lesson: lessons.Lesson, space: Workspace) -> tuple[workspace.Imagery, set[str]]:
-    """Chosen once, so that a later label or model does not start another detection."""
-    key = lesson, space.imagery
-    if st.session_state.get("compared", (None,))[0] != key:
-        names = [image.name for image in space.run.images]
-        labelled = [
-            names[i] for i, x in labelling.saved(space).items() if set(x.names) - {BACKGROUND}
-        ]
-        others = [names[i] for i in gallery.viewable(space) if names[i] not in labelled]
-        files = {
-            name: space.imagery.files[name] for name in labelled[:COMPARED] + others[:COMPARED]
+def latest(project: Project, lessons: list[Lesson]) -> None:
+    if not lessons:
+        return
+    lesson = lessons[0]
+    if lesson.running:
+        _follow(project, lesson)
+        return
+    if len(lessons) > 1:
+        titles = {
+            f"{each.name}, {datetime.datetime.fromtimestamp(each.started):%Y-%m-%d %H:%M:%S}": each
+            for each in lessons
         }
-        st.session_state["compared"] = (
-            key,
-            replace(space.imagery, files=files, stored_run=None),
-            set(labelled),
+        key = f"lesson {project.id} {len(lessons)}"
+        lesson = titles[st.selectbox("Lesson", titles, key=key, width=340)]
+    if lesson.state == DONE:
+        with st.container(border=True):
+            _outcome(project, lesson)
+    elif lesson.state == CANCELLED:
+        st.info(f"The lesson for {plain(lesson.name)} was cancelled. No model was written.")
+    elif lesson.state == FAILED:
+        st.error(plain(f"The lesson for {lesson.name} failed. {lesson.notes[-1]}"))
+    else:
+        st.warning(
+            f"The lesson for {plain(lesson.name)} was stopped before it ended, as when the "
+            "computer restarts. No model was written. Its settings are kept below."
         )
-    _, imagery, names_with_labels = st.session_state["compared"]
-    return imagery, names_with_labels
+
+
+@st.fragment(run_every=1)
+def _follow(project: Project, started: Lesson) -> None:
+    if (lesson := project.lessons.running()) is None:
+        st.rerun()
+    with st.container(border=True):
+        st.progress(lesson.done, plain(f"{lesson.name}: {lesson.stage}"))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button("Cancel", on_click=project.lessons.cancel, args=(started,))
+            st.caption("It goes on if you use the other pages, or close the app.")
+
+
+def _outcome(project: Project, lesson: Lesson) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        parent = plain(lesson.parent)
+        st.markdown(
+            f"**{plain(lesson.name)}** is ready. It was taught from {parent}.", width="stretch"
+        )
+        if project.model == lesson.name:
+            navigation.link("review", "It is in use. **Review** what it finds")
+        else:
+            st.button(
+                f"Use {plain(lesson.name)}",
+                type="primary",
+                on_click=picker.attempt,
+                args=(lambda: project.configure(model=lesson.name),),
+                disabled=not (lesson.folder / MODEL_CARD).exists(),
+            )
+    for note in lesson.notes:
+        st.warning(plain(note))
+    if lesson.result and lesson.result["images"]:
+        _changes(project, lesson, lesson.result)
+
+
+def _changes(project: Project, lesson: Lesson, result: dict[str, Any]) -> None:
+    table = pd.DataFrame.from_dict(result["changes"], "index")
+    new = result["new_classes"]
+    old = table.drop([*new, UNKNOWN]).sum()
+    before, after = table.loc[UNKNOWN, ["Before", "After"]].tolist()
+    with st.container(horizontal=True):
+        if new:
+            st.metric("Found of the new classes", f"{table.loc[new, 'After'].sum():,}")
+        st.metric("Old detections kept", f"{old['Before'] - old['Lost']:,} of {old['Before']:,}")
+        st.metric("Unknowns", f"{after:,}", after - before, "off")
+        if scores := result["old_map"]:
+            st.metric("Old classes' mAP", f"{scores[1]:.1f}", f"{scores[1] - scores[0]:+.1f}")
+    st.caption(
+        f"On {counted(len(result['images']), 'image')} of the project, without your verdicts."
+    )
+
+    panel = st.expander("Before and after", True, key="compared", on_change="rerun")
+    if not panel.open:
+        return
+    found = [_found(project, model, result["images"]) for model in (lesson.parent, lesson.name)]
+    searched = set.intersection(*({image.name for image in side.images} for side in found))
+    gains = found[1].table.loc[found[1].table["label"].isin(new), "image"].value_counts()
+    titles = {
+        f"{name} · {gains.get(name, 0)} new{' · taught' * (name in result['labelled'])}": name
+        for name in sorted(searched, key=lambda name: (-gains.get(name, 0), name))
+    }
+    *sides, figures = panel.columns(3)
+    name = titles and titles[figures.selectbox("Image", titles, label_visibility="collapsed")]
+    figures.table(table[table.any(axis=1)].rename(index=plain), border="horizontal")
+    for column, title, side in zip(sides, ("Before", "After"), found, strict=True) if name else ():
+        side = replace(side, classes=found[1].classes)
+        picture = pictures.picture_of(project.imagery.scene(name), side, name, 900, 3)
+        column.image(crops.jpeg(picture), title, width="stretch")
+
+
+def _found(project: Project, model: str, images: list[str]) -> Detections:
+    parts = project.search(model).survey().results.parts
+    return Results(tuple(p for p in parts if p.name in images)).detections(project.thresholds)

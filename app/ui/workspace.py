@@ -1,36 +1,40 @@
-"""The run behind every page: stored with the model if it can be, else detected once per tab."""
+"""The run behind the researcher's pages: one that is stored with the model, or a project's."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
+import pandas as pd
 import streamlit as st
 
-import hyrs
-from hyrs.analysis.decide import Decision, Thresholds, decide
+from hyrs.analysis.decide import Decision, decide
+from hyrs.analysis.detections import CORNERS
 from hyrs.analysis.metrics import measure
-from hyrs.analysis.run import Run, Runs, identified, join, merge
+from hyrs.analysis.run import Run, Runs, identified, join
 from hyrs.analysis.storage import load_runs
 from hyrs.config import FULL
-from hyrs.data.imagery.scales import describe_scales
 from hyrs.data.labels.formats import nwpu
 from hyrs.errors import HyrsError
-from hyrs.paths import MODEL_CARD, SCENE_RUN, VAL_RUN, model_dir
+from hyrs.paths import VAL_RUN, model_dir
+from hyrs.project import Project, background, examples, verdicts
+from hyrs.project.editing import SAME_BOX
+from hyrs.project.results import Part
+from hyrs.rules import Thresholds
 from ui import imagery as sources
-from ui import sidebar
+from ui import navigation, session, settings, sidebar, status
 from ui.imagery import Imagery
-from ui.text import plain
+from ui.text import counted, plain
 
-if TYPE_CHECKING:
-    from hyrs.detector import Detector
+MAX_IMAGES = 300  # Of a project. These pages hold every head's proposals in memory.
+MAX_BYTES = 60 * 10**6  # Of their runs on disk. One image is always taken.
 
 
 @dataclass(frozen=True)
 class Detected:
     runs: Runs
     origin: str  # Where the run came from, in words.
-    failures: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -57,121 +61,85 @@ class Workspace:
     @property
     def settings(self) -> dict[str, object]:
         what = {"model": self.model, "variant": self.variant, "imagery": self.imagery.title}
-        return {**what, "thresholds": vars(self.thresholds)}
+        return {**what, "thresholds": self.run.rules.under(self.thresholds).cuts}
 
     @property
     def caption(self) -> str:
-        count = len(self.run.images)
-        return plain(f"{self.model} on {self.imagery.title}, {count} image{'s' * (count != 1)}.")
+        count, total = len(self.run.images), len(self.imagery.files)
+        some = count < total and not self.imagery.stored_run
+        images = f"{count:,} of its {total:,} images" if some else counted(count, "image")
+        return plain(f"{self.model} on {self.imagery.title}, {images}.")
 
 
-_OWN_VAL = Imagery("its own val split", {}, stored_run=VAL_RUN)
+_OWN_VAL = Imagery("its own val split", stored_run=VAL_RUN)
 _measure = lru_cache(16)(measure)
 
 
 def chosen_imagery() -> Imagery:
-    """A new tab opens what its URL names, and the URL then follows the tab."""
-    if "imagery" not in st.session_state:
-        try:
-            bookmark = st.query_params.get("imagery")
-            choose(sources.from_bookmark(bookmark) if bookmark else sources.from_nwpu(VAL_RUN))
-        except HyrsError as error:
-            st.warning(plain(error))
-            choose(sources.from_nwpu(VAL_RUN))
-    imagery: Imagery = st.session_state["imagery"]
-    if imagery.bookmark is None:
-        st.query_params.pop("imagery", None)
-    elif st.query_params.get("imagery") != imagery.bookmark:
-        st.query_params["imagery"] = imagery.bookmark
-    return imagery
-
-
-def choose(imagery: Imagery) -> None:
-    previous = st.session_state.get("imagery")
-    if previous and previous.scratch:
-        previous.scratch.cleanup()
-    st.session_state.update(imagery=imagery, detected={})
+    project = session.settings_project()
+    if project is None or (project.id == examples.NWPU and examples.is_unchanged(project)):
+        return sources.benchmark()
+    return sources.of_project(project)
 
 
 def current(model: str | None = None, imagery: Imagery | None = None) -> Workspace:
     """The sidebar's model on the chosen imagery, unless a page asks for others."""
     variant = FULL if model else sidebar.variant()
-    model, chosen = model or sidebar.model(), chosen_imagery()
-    imagery, folder = imagery or chosen, model_dir(model)
-    stored = _stored(folder, imagery)
-    if stored and imagery.stored_run == VAL_RUN and not _is_nwpu_val(stored.runs[FULL]):
-        imagery = _OWN_VAL
-    memo, key = st.session_state["detected"], (folder, _stamp(folder), imagery)
-    if key not in memo:
-        memo[key] = _with_our_files(stored, imagery) if stored else _detect(folder, imagery)
-    return Workspace(model, imagery, memo[key], variant, sidebar.thresholds())
+    model, imagery = model or settings.model(), imagery or chosen_imagery()
+    if imagery.stored_run and (path := model_dir(model) / imagery.stored_run).exists():
+        detected = _stored(path, path.stat().st_mtime_ns)
+        imagery = imagery if _is_nwpu_val(detected.runs[FULL]) else _OWN_VAL
+    elif imagery.project:
+        detected = _searched(_parts(imagery.project, model), imagery)
+    else:
+        raise HyrsError("This model has no stored run on NWPU. Open or download imagery on Home.")
+    return Workspace(model, imagery, detected, variant, settings.thresholds())
 
 
-def _stored(folder: Path, imagery: Imagery) -> Detected | None:
-    if imagery.stored_run is None or not (path := folder / imagery.stored_run).exists():
-        return None
-    return Detected(_load_runs(path, path.stat().st_mtime_ns), "This run is stored with the model.")
+def rows_of(project: Project, table: pd.DataFrame) -> tuple[Detected, np.ndarray]:
+    """The run that these pages show of a project, and its rows that have this table's boxes."""
+    detected = current(project.model).detected
+    run = detected.runs[FULL]
+    proposals = pd.DataFrame(run.boxes_xyxy, columns=CORNERS)
+    proposals["image"] = np.array([image.name for image in run.images])[run.image]
+    return detected, np.unique(verdicts.pairs(proposals, table, SAME_BOX)[0])
 
 
-def _with_our_files(stored: Detected, imagery: Imagery) -> Detected:
-    """The synthetic scene is written on this computer, so its bytes may differ from the run's."""
-    if imagery.stored_run != SCENE_RUN:
-        return stored
-    (image,) = stored.runs[FULL].images
-    image = replace(image, fingerprint=imagery.scene(image.name).fingerprint)
-    return replace(stored, runs=merge([stored.runs], image))
+def _parts(project: Project, model: str) -> tuple[Part, ...]:
+    """The runs of the project's first images."""
+    if model == project.model and project == session.opened():
+        if st.session_state["page"] not in navigation.RESEARCHER:
+            return _first(project.progress().results.parts)
+        progress = status.require(project)
+        return status.frozen("research", project, progress, lambda: _first(progress.results.parts))
+    search = project.search(model)
+    first = set(list(project.imagery.images)[:MAX_IMAGES])
+    waiting, bar = [name for name in search.survey().waiting if name in first], st.empty()
+    for number, name in enumerate(waiting):
+        bar.progress(number / len(waiting), plain(f"{model}: {number + 1} of {len(waiting)}"))
+        search.run(name, lambda: background.load_detector(model, project.device))
+    bar.empty()
+    if not (survey := search.survey()).results.parts:
+        raise HyrsError(" ".join(list(survey.failed.values())[:3]) or "Open imagery on Home.")
+    return _first(survey.results.parts)
+
+
+def _first(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    fit = sum(size <= MAX_BYTES for size in accumulate(part.size for part in parts[:MAX_IMAGES]))
+    return parts[: max(1, fit)]
+
+
+@lru_cache(2)
+def _searched(parts: tuple[Part, ...], imagery: Imagery) -> Detected:
+    runs = [identified(part.load(), part.name, imagery.labels.get(part.name)) for part in parts]
+    return Detected(join(runs), "This run is the project's.")
+
+
+@lru_cache(4)
+def _stored(path: Path, _stamp: int) -> Detected:
+    return Detected(load_runs(path), "This run is stored with the model.")
 
 
 @lru_cache(4)
 def _is_nwpu_val(run: Run) -> bool:
     return [Path(image.name).stem for image in run.images] == nwpu.split_stems("val")
-
-
-def _detect(folder: Path, imagery: Imagery) -> Detected:
-    if not imagery.files:
-        raise HyrsError("This model has no stored run on NWPU. Choose or download imagery on Home.")
-    bar = st.progress(0.0, "Loading the model. Its first use downloads the backbone (88 MB).")
-    parts, failures = [], []
-
-    def report(number: int, name: str, done: int, blocks: int) -> None:
-        images = len(imagery.files)
-        text = f"{name} ({number + 1} of {images}) on {detector.device}"
-        bar.progress((number + done / blocks) / images, plain(text))
-
-    try:
-        detector = load_detector(folder)
-        for number, name in enumerate(imagery.files):
-            source, progress = imagery.source(name), partial(report, number, name)
-            progress(0, 1)
-            try:
-                with source.naming_errors():
-                    runs = detector.runs(sources.read(source), imagery.scales, progress=progress)
-            except HyrsError as error:
-                failures.append(str(error))
-            else:
-                parts.append(identified(runs, name, imagery.labels.get(name)))
-    finally:
-        bar.empty()
-    if not parts:
-        raise HyrsError(" ".join(failures[:3]))
-    scales = dict.fromkeys(describe_scales(part[FULL].images[0].scales) for part in parts)
-    origin = f"Detected live on {detector.device}, at scale {'; '.join(scales)}."
-    return Detected(join(parts), origin, failures)
-
-
-def load_detector(folder: Path) -> "Detector":
-    return _detector(folder, _stamp(folder))
-
-
-def _stamp(folder: Path) -> int:
-    return (folder / MODEL_CARD).stat().st_mtime_ns
-
-
-@lru_cache(4)
-def _load_runs(path: Path, _stamp: int) -> Runs:
-    return load_runs(path)
-
-
-@lru_cache(2)
-def _detector(folder: Path, _stamp: int) -> "Detector":
-    return hyrs.load(folder)

@@ -7,6 +7,7 @@ import typer
 
 from hyrs.cli.options import Bands, Device, Model, Scale, given_scales, read_data, tell
 from hyrs.cli.train import Seed
+from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL, model_dir
 from hyrs.progress import Progress
 
@@ -19,6 +20,9 @@ def teach(
     model: Model = DEFAULT_MODEL,
     data: Annotated[
         Path | None, typer.Option(help="A data set. Default: the labels made in the app.")
+    ] = None,
+    project: Annotated[
+        str | None, typer.Option(help="Without --data: use just this project's labels.")
     ] = None,
     only: Annotated[
         list[str] | None, typer.Option(help="Use just this class's labels. Can be repeated.")
@@ -43,7 +47,7 @@ def teach(
     from tqdm import tqdm
 
     parent = model_dir(model)
-    samples = read_data(data, "taught", bands).samples if data else _saved_labels(only)
+    samples = read_data(data, "taught", bands).samples if data else _saved_labels(project, only)
     samples = [replace(sample, scales=given_scales(scale) or sample.scales) for sample in samples]
     if only:
         samples = [replace(s, labels=s.labels.renamed(only).only(only)) for s in samples]
@@ -66,17 +70,12 @@ def teach(
     tell(f"Wrote {out}. New classes: {', '.join(network.config.new_classes) or 'none'}.")
 
 
-def _saved_labels(only: list[str] | None) -> "list[Sample]":
-    from hyrs.project.store import LabelStore, available
+def _saved_labels(project: str | None, only: list[str] | None) -> "list[Sample]":
+    from hyrs.project.catalogue import labels_to_teach
 
-    saved = LabelStore().samples()
-    wanted = {
-        key: s for key, s in saved.items() if not only or len(s.labels.renamed(only).only(only))
-    }
-    samples, lost = available(wanted)
-    if lost:
-        tell(
-            f"Left out {len(lost)} labelled images that have moved or changed, such as "
-            f"{lost[0].path}. Open them in the app to find them again."
-        )
+    samples, notes = labels_to_teach(project, only)
+    if notes and not samples:
+        raise HyrsError(" ".join(notes))
+    for note in notes:
+        tell(note)
     return samples

@@ -1,6 +1,7 @@
 """A project's unknowns in groups, and more that look like one of them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,15 +17,51 @@ from hyrs.project.project import Project
 from hyrs.project.results import stacked
 
 
-def unknown_groups(project: Project) -> list[pd.DataFrame]:
-    """The best unknowns that have no verdict, the most promising group first."""
-    results, thresholds = project.progress().results, project.thresholds
-    table = results.detections(thresholds).table
-    ruled = table.index[verdicts.verdicts_on(table, project.labels()) >= 0]
-    if (run := results.best_unknowns(thresholds, groups.MAX_GROUPED, ruled)) is None:
-        return []
-    whole = _table(project, run, np.arange(len(run)))
-    return [whole.iloc[rows] for rows in groups.groups(run, thresholds)]
+@dataclass(frozen=True, eq=False)
+class Groups:
+    table: pd.DataFrame  # With each row's `group`: 0 is the most promising.
+
+    @classmethod
+    def of(cls, project: Project) -> "Groups":
+        """The best unknowns that have no verdict."""
+        results, thresholds = project.progress().results, project.thresholds
+        table = results.detections(thresholds).table
+        ruled = table.index[verdicts.verdicts_on(table, project.labels()) >= 0]
+        run = results.best_unknowns(thresholds, groups.MAX_GROUPED, ruled)
+        if not run or not (found := groups.groups(run, thresholds)):
+            return cls(table[COLUMNS][:0].assign(group=0))
+        numbers = np.repeat(np.arange(len(found)), list(map(len, found)))
+        return cls(_table(project, run, np.concatenate(found)).assign(group=numbers))
+
+    def remaining(self, labels: pd.DataFrame) -> dict[int, pd.DataFrame]:
+        """Each group's rows that these labels leave."""
+        return dict(iter(self.table[verdicts.verdicts_on(self.table, labels) < 0].groupby("group")))
+
+    def visit(self, last: "Visit | None", remaining: dict[int, pd.DataFrame]) -> "Visit":
+        """Move on from a group once some of it is named, and go back to one that Undo refills."""
+        sizes = {number: len(rows) for number, rows in remaining.items()}
+        if last is None or last.groups is not self:
+            return Visit(self, min(sizes, default=0), sizes)
+        if sizes == last.sizes:
+            return last
+        if refilled := [number for number in sizes if sizes[number] > last.sizes.get(number, 0)]:
+            return Visit(self, refilled[0], sizes)
+        stays = last.number in sizes and sizes[last.number] == last.sizes[last.number]
+        later = [number for number in sizes if number >= last.number + (not stays)]
+        return Visit(self, min(later or sizes, default=0), sizes, last.like)
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """Where a user is among the groups."""
+
+    groups: Groups
+    number: int
+    sizes: dict[int, int]  # What was left of each group.
+    like: pd.DataFrame | None = None  # Shown in place of the group: the result of `more_like`.
+
+    def to(self, number: int, like: pd.DataFrame | None = None) -> "Visit":
+        return replace(self, number=number, like=like)
 
 
 def more_like(project: Project, image: str, box: Sequence[float]) -> pd.DataFrame:

@@ -23,6 +23,16 @@ def nwpu_val() -> Project | None:
     return root and _example(NWPU, NWPU_TITLE, OPEN_WORLD_MODEL, root, "val", VAL_RUN)
 
 
+def is_example(project: Project) -> bool:
+    return project.id in (SCENE, NWPU)
+
+
+def is_unchanged(project: Project) -> bool:
+    """Whether a model's stored run is still its run on this example."""
+    splits = [source.split for source in project.imagery.sources]
+    return splits in ([None], ["val"]) and not (project.imagery.scales or project.imagery.bands)
+
+
 def _example(id_: str, name: str, model: str, path: Path, split: str | None, run: str) -> Project:
     if not Project.with_id(id_):
         with Project.building(id_) as draft:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hyrs.data.imagery.files import find_images
-from hyrs.data.labels import exchange
 from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.exchange import import_labels
 from hyrs.errors import HyrsError
 from hyrs.project import pictures
 from hyrs.project.database import IN_FORCE
@@ -38,16 +38,15 @@ def import_upload(project: Project, data: bytes, name: str, overwrite: bool = Fa
     for image in project.imagery.images:
         with suppress(HyrsError):  # Home says which files cannot be read.
             images[str(project.imagery.identify(image).pixels)] = project.imagery.sample(image)
-    found, notes = exchange.import_labels(data, name, images)
+    found, notes = import_labels(data, name, images)
     counts = import_samples(project, list(found.values()), f"import of {name}", overwrite)
     return [counts.describe(overwrite), *notes]
 
 
 def import_truth(project: Project, overwrite: bool = False) -> Imported:
     """Make a data set's own labels the user's, so that they can be corrected and taught."""
-    imagery = project.imagery
-    truths = {name: imagery.truth(name) for name in imagery.images}
-    samples = [replace(imagery.sample(n), labels=x) for n, x in truths.items() if x]
+    truths = project.imagery.truths().items()
+    samples = [replace(project.imagery.sample(name), labels=x) for name, x in truths if len(x)]
     return import_samples(project, samples, "import of the data set's labels", overwrite)
 
 

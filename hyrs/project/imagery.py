@@ -9,11 +9,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from types import SimpleNamespace
 from typing import Any
 
 from hyrs.data.imagery import files
-from hyrs.data.imagery.scene import Bands, Cropped, Scene, Window
+from hyrs.data.imagery.scene import Bands, Cropped, Scene, Unreadable, Window
 from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.formats import coco
@@ -56,7 +55,7 @@ class File:
         try:
             yield
         except HyrsError as error:
-            raise HyrsError(str(error).replace(str(self.path), self.name)) from error
+            raise type(error)(str(error).replace(str(self.path), self.name)) from error
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Image:
 @lru_cache(64)
 def read(file: File) -> Scene:
     if file.stamp is None:
-        raise HyrsError(f"{file.name} is no longer at {file.path}. Find it or remove it on Home.")
+        raise Unreadable(f"{file.name} is no longer at {file.path}. Find it or remove it on Home.")
     with file.naming_errors():
         scene = files.open_scene(file.path, file.bands)
     return Cropped(scene, file.window) if file.window else scene
@@ -95,7 +94,7 @@ def stamp_of(path: Path) -> str | None:
 def typed_path(text: str | Path) -> Path:
     """A path as it is typed or pasted: perhaps in quotes, or starting with ~."""
     bare = text.strip().strip("\"'") if isinstance(text, str) else str(text)
-    #PENDING files.check_local(bare)
+    files.check_local(bare)
     with suppress(RuntimeError, OSError, ValueError):  # Such as ~name, of no user.
         if bare and (path := Path(bare).expanduser()).exists():
             return path.resolve() if ".." in path.parts else path.absolute()
@@ -146,6 +145,10 @@ class Imagery:
         query = "SELECT truth FROM files WHERE name = ? AND truth IS NOT NULL"
         return next((Labels.of(json.loads(t)) for (t,) in self.database.rows(query, name)), None)
 
+    def truths(self) -> dict[str, Labels]:
+        rows = self.database.rows("SELECT name, truth FROM files WHERE truth IS NOT NULL")
+        return {name: Labels.of(json.loads(truth)) for name, truth in rows}
+
     def ids(self) -> tuple[dict[str, coco.Id], dict[str, coco.Id]]:
         """A COCO data set's ids of the images and of the categories, for an export to keep."""
         ids = coco.ids_in([s.path for s in self.sources if s.split and s.path and s.path.exists()])
@@ -166,7 +169,7 @@ class Imagery:
             listed = [(s.name, s.path, s.window, s.labels) for s in found.samples]
             notes = found.notes
         else:
-            survey = SimpleNamespace(images=files.find_images([path], MAX_IMAGES + 1), left_out="")
+            survey = files.survey_images([path], MAX_IMAGES + 1)
             names = (p.relative_to(path).as_posix() for p in survey.images)
             named = zip(
                 names if path.is_dir() else [title or path.name], survey.images, strict=True
@@ -229,7 +232,7 @@ class Imagery:
                 "WHERE id IN (SELECT picture FROM labels UNION SELECT picture FROM taught)"
             )
             stems = {PurePosixPath(path).stem for (path,) in kept}
-        #PENDING files.release(self.database.folder / UPLOADS)  # Windows deletes no file that is open.
+        files.release(self.database.folder / UPLOADS)  # Windows deletes no file that is open.
         for path in (self.database.folder / UPLOADS).glob("*"):
             if path.stem not in stems:
                 with suppress(OSError):  # Another process holds it: it goes with the next.

@@ -83,7 +83,7 @@ class Project:
             draft.database.create()
             draft.touch()
             yield draft
-            #PENDING files.release(draft.folder)
+            files.release(draft.folder)
             try:
                 draft.folder.rename(target)
             except OSError:
@@ -214,7 +214,7 @@ class Project:
         background.stop(self.folder)
         if lesson := self.lessons.running():
             self.lessons.cancel(lesson)
-        #PENDING files.release(self.folder)  # Windows deletes no file that is open.
+        files.release(self.folder)  # Windows deletes no file that is open.
         shutil.rmtree(self.folder.rename(self.folder.with_name(f".{uuid.uuid4().hex}")), True)
 
     def search(self, model: str | None = None) -> Search:
@@ -259,6 +259,12 @@ class Project:
         query = f"SELECT picture, x1, y1, x2, y2, name, kind FROM labels WHERE {IN_FORCE}"
         with self.database.open():
             return Pictures(self.database, self.database.rows(f"{query} ORDER BY id"))
+
+    def size(self) -> tuple[int, int]:
+        """How many images and labels it has."""
+        count = f"SELECT (SELECT COUNT(*) FROM files), COUNT(*) FROM labels WHERE {IN_FORCE}"
+        ((images, labels),) = self.database.rows(count)
+        return images, labels
 
     def classes(self) -> list[str]:
         """The model's and then the user's, under their present names."""

@@ -62,3 +62,10 @@ def tally(project: Project) -> pd.DataFrame:
     counts = counts.reindex([*project.classes(), UNKNOWN], columns=statuses, fill_value=0)
     rejected = labels.loc[labels["label"] == BACKGROUND, "was"].fillna(UNKNOWN).value_counts()
     return counts.assign(rejected=rejected.reindex(counts.index, fill_value=0)).astype(int)
+
+
+def first_class(counts: pd.DataFrame) -> str:
+    """Of a `tally`: a class that the user has worked on, and else the one with most to review."""
+    waiting = counts[verdicts.UNREVIEWED]
+    mine = counts[[verdicts.CHECKED, verdicts.ADDED]].any(axis=1)
+    return str(max(counts.index, key=lambda n: (waiting[n] > 0, n != UNKNOWN, mine[n], waiting[n])))

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from hyrs.analysis.run import RunImage, Runs, merge
 from hyrs.analysis.storage import load_runs, save_runs
-from hyrs.config import FULL, WEIGHTS, read_config
-from hyrs.data.imagery.scene import Scene
+from hyrs.config import FULL, WEIGHTS, identity, read_config
+from hyrs.data.imagery.scene import Scene, Unreadable
 from hyrs.errors import HyrsError
-from hyrs.paths import MODEL_CARD, file_digest, model_dir
+from hyrs.paths import MODEL_CARD, model_dir
 from hyrs.project.imagery import Image, Imagery, read, stamp_of
 from hyrs.project.results import Part, Results
 
@@ -102,29 +102,20 @@ class Search:
         on_block: OnBlock = lambda done, total: None,
     ) -> None:
         """Search one image, or note why it cannot be. An error of the model's is raised."""
-        from hyrs.model.hub import BackboneError
-
         file = self.imagery.file(name)
         try:
             image = self.imagery.identify(name)
-        except HyrsError as error:
-            return self.imagery.fail(name, str(error), f"{file.stamp} {self.key}")
-        path = self.folder / f"{image.version}.parquet"
-        if path.exists():
-            return None
-        runs = self._shipped(image)
-        network = None if runs else detector()
-        try:
+            if (path := self.folder / f"{image.version}.parquet").exists():
+                return
             with file.naming_errors():
-                runs = runs or self._detect(network, read(file), path, on_block)  # type: ignore[arg-type]
-        except HyrsError as error:
-            if isinstance(error.__cause__, BackboneError):
-                raise
-            return self.imagery.fail(name, str(error), f"{file.stamp} {self.key}")
-        # If the settings changed meanwhile, this may be a run of the new ones.
-        if Search.of(self.imagery, self.model) == self:
+                runs = self._shipped(image) or self._detect(detector(), read(file), path, on_block)
+        except Unreadable as error:
+            self.imagery.fail(name, str(error), f"{file.stamp} {self.key}")
+            return
+        # If the settings or the file have changed meanwhile, this run may mix old and new.
+        if Search.of(self.imagery, self.model) == self and stamp_of(file.path) == file.stamp:
             self._save(runs, path)
-        return path.with_suffix(".part").unlink(missing_ok=True)
+        path.with_suffix(".part").unlink(missing_ok=True)
 
     def _detect(self, detector: "Detector", scene: Scene, path: Path, on_block: OnBlock) -> Runs:
         def by_region(regions: list["Region"]) -> Iterator[Runs]:
@@ -178,11 +169,7 @@ class Search:
 @lru_cache(16)
 def _describe(folder: Path, *_stamps: str | None) -> list[str]:
     """A model's digest, then its classes."""
-    classes = read_config(folder).classes
-    try:
-        return [file_digest([folder / MODEL_CARD, folder / WEIGHTS]), *classes]
-    except OSError as error:
-        raise HyrsError(f"Cannot read the model in {folder}: {error.strerror}.") from error
+    return [identity(folder), *read_config(folder).classes]
 
 
 @lru_cache(1)

@@ -1,5 +1,6 @@
 """The process of one lesson: `python -m hyrs.project.teacher PROJECT_FOLDER LESSON_ID`."""
 
+import math
 import os
 import sys
 import threading
@@ -12,6 +13,8 @@ from filelock import FileLock
 
 from hyrs.analysis.change import changes
 from hyrs.analysis.decide import decide
+from hyrs.analysis.metrics import measure
+from hyrs.analysis.run import identified, join
 from hyrs.config import FULL
 from hyrs.data.labels.boxes import BACKGROUND
 from hyrs.errors import HyrsError
@@ -20,10 +23,10 @@ from hyrs.progress import Progress
 from hyrs.project import background
 from hyrs.project.lessons import DONE, FAILED, RUNNING, Lesson
 from hyrs.project.project import Project
-from hyrs.project.results import stacked
 
 COMPARED = 6  # Images with labels, and as many without.
 COMPARED_PIXELS = 30 * 10**6  # Of all of them. A larger image is not searched for this.
+OLD_CLASSES = "Previously known mAP"
 TEACHING = 0.9  # Its share of the time.
 
 
@@ -84,9 +87,17 @@ def _compare(project: Project, lesson: Lesson) -> dict[str, Any]:
         parts.append({part.name: part for part in search.survey().results.parts})
     if not (names := [name for name in names if all(name in found for found in parts)]):
         return {"images": []}
-    runs = [stacked([found[name].load()[FULL] for name in names]) for found in parts]
+    truths = project.imagery.truths()
+    runs = [
+        join([identified(found[name].load(), name, truths.get(name)) for name in names])[FULL]
+        for found in parts
+    ]
     before, after = ((run, decide(run, project.thresholds)) for run in runs)
+    ranked = project.thresholds.ranked()
+    scores = [measure(run, ranked) for run in runs if run.labelled]
+    old = [s.get(key, math.nan) for s, key in zip(scores, ("mAP", OLD_CLASSES), strict=False)]
     return {
+        "old_map": old if all(map(math.isfinite, old)) else [],
         "images": names,
         "labelled": chosen[True],
         "new_classes": [name for name in runs[1].classes if name not in runs[0].classes],

@@ -1,5 +1,7 @@
 """Drive the app in a browser."""
 
+import re
+
 import numpy as np
 from playwright.sync_api import expect
 
@@ -46,9 +48,13 @@ def lasso(tab, radius):
     tab.mouse.up()
 
 
-def open_path(tab, path, query=""):
+def open_path(tab, path, query="?model=nwpu-8", split=None):
+    """As a project, and wait until it is searched."""
     tab.goto(f"/{query}")
-    tab.get_by_text("File or folder").click()
-    tab.get_by_label("Path").fill(str(path))
+    tab.get_by_label("path of a file").fill(str(path))
     tab.get_by_role("button", name="Detect").click()
-    expect(tab.get_by_text("Detected live")).to_be_visible()
+    if split:
+        tab.get_by_label("It has").first.click()
+        tab.get_by_role("option", name=f"split {split}").click()
+        expect(metric(tab, "Unknown AP").or_(metric(tab, "mAP")).first).to_be_visible()
+    expect(metric(tab, "Images searched")).to_have_text(re.compile(r"^(\d+) of \1$"))

@@ -1,9 +1,11 @@
 """Drive the app without a browser."""
 
+import time
 from pathlib import Path
 
 from streamlit.testing.v1 import AppTest
 
+from hyrs.project import Project
 from ui.navigation import PAGES
 
 HOME = str(Path(__file__).parents[2] / "app" / "Home.py")
@@ -45,10 +47,29 @@ def click(app, label):
     return next(button for button in app.button if button.label == label).click().run()
 
 
-def detect_in(path, app=None, **fields):
-    app = app or start()
-    app.radio(key="source").set_value("File or folder").run()
+def opened(app):
+    return Project.open(app.session_state["project"])
+
+
+def searched(app):
+    """Once the background search has ended."""
+    while app.session_state.get("project"):
+        if not opened(app).progress().running:
+            return app if app.error else app.run()
+        time.sleep(0.05)
+    return app
+
+
+def detect_in(path, app=None, split=None, **reading):
+    """Open a path as a project, by default with nwpu-8, and wait for its results."""
+    app = (app or start()).switch_page("../pages/overview.py").run()
+    if any(button.label == "New project" for button in app.button):
+        click(app, "New project")
+    app.session_state["tab"].setdefault("model", "nwpu-8")
+    for key, value in reading.items():
+        app.text_input(key=key).set_value(value).run()
     app.text_input(key="path").set_value(f'"{path}"')
-    for key, value in fields.items():
-        (app.selectbox if key == "split" else app.text_input)(key=key).set_value(value)
-    return click(app, "Detect")
+    click(app, "Detect")
+    if split:
+        next(box for box in app.selectbox if box.key.startswith("split")).set_value(split).run()
+    return searched(app)

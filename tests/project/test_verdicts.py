@@ -156,7 +156,7 @@ def test_unknowns_are_grouped_across_batches(tmp_path, monkeypatch):
     project = project_with(tmp_path / "a", *images)
     with project.edit("one") as edit:
         edit.accept(at(project, 50), "pool")
-    (group,) = discovery.unknown_groups(project)
+    (group,) = discovery.Groups.of(project).remaining(project.labels()).values()
     assert sorted(zip(group["image"], group["x1"], strict=True)) == [("0.png", 10), ("2.png", 90)]
     like = discovery.more_like(project, "2.png", square(90, 10, 20))
     assert sorted(like["x1"]) == [10, 90]
