@@ -77,6 +77,9 @@ def _files() -> dict[str, bytes]:
         files.update({upload.name: upload.getvalue() for upload in st.session_state[key]})
         st.session_state["uploads taken"] = st.session_state.get("uploads taken", 0) + 1
 
+    def remove(name: str) -> None:
+        files.pop(name, None)
+
     st.file_uploader(
         "Detections on these images: CSV (image, label, score, x1, y1, x2, y2) or COCO results",
         ["csv", "json"],
@@ -87,7 +90,7 @@ def _files() -> dict[str, bytes]:
     with st.container(horizontal=True):
         for name in files:
             label, icon = plain(f"Remove {name}"), ":material/close:"
-            st.button(label, on_click=files.pop, args=(name, None), type="tertiary", icon=icon)
+            st.button(label, on_click=remove, args=(name,), type="tertiary", icon=icon)
     return files
 
 

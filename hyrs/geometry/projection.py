@@ -50,10 +50,12 @@ def tour_angles(tangents: np.ndarray) -> np.ndarray:
     from scipy.cluster.hierarchy import leaves_list, linkage
     from scipy.cluster.vq import kmeans2, vq
 
+    if len(tangents) == 0:
+        return np.zeros(0)
     directions, rng = _unit(tangents).astype(np.float32), np.random.default_rng(0)
     # Most proposals are background near the origin, where a direction says little.
     weights = np.square(tangents, dtype=float).sum(axis=1) + 1e-12
-    drawn = rng.choice(len(weights), FITTED, p=weights / weights.sum()) if len(weights) else []
+    drawn = rng.choice(len(weights), FITTED, p=weights / weights.sum())
     fitted = np.unique(directions[drawn], axis=0)
     if len(fitted) < 2:
         return np.zeros(len(tangents))
