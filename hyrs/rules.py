@@ -29,10 +29,6 @@ class Thresholds:
         return replace(self, objectness=0, score=0)
 
 
-# Until their callers read these from the model's rules.
-Thresholds.radius, Thresholds.objectness, Thresholds.score = 0.3, 0.55, 0.3
-
-
 @dataclass(frozen=True, kw_only=True)
 class Rules:
     """All that `decide` needs beside a run's rows. A model stores them, and its runs carry them.

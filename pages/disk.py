@@ -100,7 +100,7 @@ with right:
             on_click="ignore",
         )
     if len(objects := distinct(run, selected[labelling.unlabelled(space)[selected]])):
-        labelling.name_rows(space, objects[:40], "lasso")
+        labelling.name_rows(space, objects, "lasso")
     elif len(selected):
         gallery.show_pages(space, selected, "lasso", size=9)
         labelling.undo_button()

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ui import ablation, charts, evaluation, methods, navigation, workspace
+from ui import ablation, charts, evaluation, heldout, methods, navigation
 
 VIEWS = {
     "Beside the paper": evaluation.beside_the_paper,
@@ -13,7 +13,7 @@ VIEWS = {
 }
 
 navigation.heading("evaluation")
-space = workspace.current()
+space = heldout.current()
 view = charts.view_switch(list(VIEWS), "evaluation")
 if space.run.labelled or view in ("Beside the paper", "Forgetting"):
     VIEWS[view](space)

@@ -11,7 +11,7 @@ from hyrs.config import BEFORE, FULL, read_config
 from hyrs.figures.embedding import layout_chart
 from hyrs.geometry.projection import Method
 from hyrs.paths import VAL_RUN, model_dir
-from ui import ablation, charts, gallery, navigation, sidebar, workspace
+from ui import ablation, charts, gallery, heldout, navigation, sidebar, workspace
 from ui.text import plain
 
 STAGES = (BEFORE, "no-hml", FULL)
@@ -25,7 +25,7 @@ if not (imagery.labels or imagery.stored_run == VAL_RUN):
 if not set(STAGES) <= set(read_config(model_dir(model)).variants):
     st.caption(f"{plain(model)} has no increments with and without HML, so this is {INCREMENT}.")
     model = INCREMENT
-space = workspace.current(model)
+space = heldout.current(model)
 
 if charts.view_switch(["Layouts", "Table V"], "hml") == "Table V":
     ablation.table_five(space, INCREMENT_METRICS)

@@ -7,11 +7,11 @@ from hyrs.analysis.comparison import at_thresholds
 from hyrs.figures.embedding import radius_charts
 from hyrs.figures.scores import tradeoff_charts
 from hyrs.rules import Thresholds
-from ui import charts, navigation, workspace
+from ui import charts, heldout, navigation
 from ui.text import plain
 
 navigation.heading("radius")
-space = workspace.current()
+space = heldout.current()
 run, thresholds = space.run, space.thresholds
 
 now = tuning.operating_point(run, thresholds)

@@ -95,7 +95,8 @@ def shared_legend(panels: Sequence[Chart]) -> None:
 
 
 def subject(space: Workspace) -> str:
-    return subject_of(space.model, space.imagery.title, space.run)
+    total = 0 if space.imagery.stored_run else len(space.imagery.files)
+    return subject_of(space.model, space.imagery.title, space.run, total)
 
 
 def view_switch(views: Sequence[str], key: str) -> str:

@@ -15,17 +15,16 @@ from hyrs.analysis.detections import detections_of, true_names
 from hyrs.analysis.formatting import to_csv
 from hyrs.analysis.objects import inspection_table, statuses
 from hyrs.data.labels.boxes import BACKGROUND
-from hyrs.figures import colours, pictures
-from hyrs.figures.canvas import data_url
-from hyrs.figures.decisions import boxes_of, drawn_on
+from hyrs.figures import pictures
+from hyrs.figures.decisions import boxes_of
 from hyrs.figures.pictures import Box
-from ui.imagery import Imagery, Source, read
+from hyrs.project.imagery import File, read
+from ui.imagery import Imagery
 from ui.text import plain
 from ui.workspace import Workspace
 
 PAGE = 12
 NO_PIXELS = "Crops need the images. Download or choose them on Home."
-Tools = dict[str, tuple[str, Callable[[int], None]]]  # Icon -> tip, and what it does to a row.
 
 
 def show_pages(
@@ -62,11 +61,11 @@ def show_rows(
     space: Workspace, rows: np.ndarray, decision: Decision | None = None, width: int = 104
 ) -> None:
     names = [space.run.images[image].name for image in space.run.image[rows]]
-    boxes = captioned(space, rows, decision or space.decision)
+    boxes = _captioned(space, rows, decision or space.decision)
     show_boxes(space.imagery, list(zip(names, boxes, strict=True)), width)
 
 
-def captioned(space: Workspace, rows: np.ndarray, decision: Decision) -> list[Box]:
+def _captioned(space: Workspace, rows: np.ndarray, decision: Decision) -> list[Box]:
     """Each row's box, with its prediction and score, and its true class if it has one."""
     run, boxes = space.run, []
     facts = boxes_of(run, decision, rows), statuses(run, decision, rows), true_names(run)[rows]
@@ -103,50 +102,6 @@ def at_hand(space: Workspace) -> np.ndarray:
     return np.asarray(present[space.run.image])
 
 
-def show_ticked(space: Workspace, ticks: dict[int, str], tools: Tools | None) -> None:
-    """A crop of each row, over a checkbox with this key and a button for each tool."""
-    crops = _crops(space, np.array(list(ticks), int))
-    with st.container(horizontal=True, gap="xsmall", key="ticked"):
-        for (row, key), crop in zip(ticks.items(), crops, strict=True):
-            st.session_state.setdefault(key, True)
-            with st.container(width=92, gap=None):
-                st.image(crop, width=92)
-                with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-                    st.checkbox("Include", key=key, label_visibility="collapsed")
-                    for icon, (tip, act) in (tools or {}).items():
-                        st.button(
-                            "",
-                            f"{icon} {row}",
-                            tip,
-                            act,
-                            (row,),
-                            type="tertiary",
-                            icon=f":material/{icon}:",
-                        )
-
-
-def show_strip(space: Workspace, rows: np.ndarray, places: int = 4) -> None:
-    """Crops side by side, as one picture."""
-    strip = Image.new("RGBA", (places * pictures.CROP_SIDE, pictures.CROP_SIDE))
-    for place, crop in enumerate(_crops(space, rows)):
-        strip.paste(Image.open(io.BytesIO(crop)), (place * pictures.CROP_SIDE, 0))
-    st.image(data_url(np.asarray(strip)), width="stretch")
-
-
-def _crops(space: Workspace, rows: np.ndarray) -> list[bytes]:
-    """Read an image at a time, since a JPEG is decoded whole."""
-    run, crops = space.run, {}
-    for row in np.sort(rows):
-        source = space.imagery.source(run.images[run.image[row]].name)
-        crops[row] = _crop(source, tuple(run.boxes_xyxy[row]), colours.NOVEL)
-    return [crops[row] for row in rows]
-
-
-def show_image(space: Workspace, index: int) -> None:
-    scene = space.imagery.scene(space.run.images[index].name)
-    st.image(jpeg(drawn_on(scene, space.run, space.decision, index)), width="stretch")
-
-
 def viewable(space: Workspace) -> list[int]:
     """The images whose pixels are at hand, the most telling first."""
     order = pictures.telling_images(detections_of(space.run, space.thresholds))
@@ -154,7 +109,7 @@ def viewable(space: Workspace) -> list[int]:
 
 
 @lru_cache(2048)
-def _crop(source: Source, xyxy: tuple[float, ...], colour: str) -> bytes:
+def _crop(source: File, xyxy: tuple[float, ...], colour: str) -> bytes:
     return jpeg(pictures.crop(read(source), Box(np.array(xyxy), colour)))
 
 

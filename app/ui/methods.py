@@ -14,11 +14,10 @@ from hyrs.analysis.methods import score_method
 from hyrs.analysis.metrics import Scoring, scoring_of
 from hyrs.analysis.run import RunImage
 from hyrs.data.labels.boxes import UNKNOWN
-from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.results import read_detections
 from hyrs.errors import HyrsError
 from hyrs.figures import scores
-from ui import charts
+from ui import charts, heldout
 from ui.imagery import Imagery
 from ui.text import plain
 from ui.workspace import Workspace
@@ -103,16 +102,12 @@ def _scored(
     known: tuple[str, ...],
     new: tuple[str, ...],
 ) -> tuple[Scoring, list[str]]:
-    sources = [imagery.source(image.name) for image in images]
-    samples = [
-        Sample(s.path, imagery.labels[s.name], s.name, (i.width, i.height), window=s.window)
-        for s, i in zip(sources, images, strict=True)
-    ]
+    samples = heldout.samples_of(imagery, images)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / ("upload.json" if name.lower().endswith(".json") else "upload.csv")
         file.write_bytes(data)
         try:
-            table, read = read_detections(file, None, samples)
+            table, read = read_detections(file, imagery.data, samples)
         except HyrsError as error:
             raise HyrsError(str(error).replace(str(file), name)) from error
     scoring, notes = score_method(table, samples, known, new)

@@ -50,9 +50,11 @@ class Budget:
         }
 
 
-def subject_of(model: str, data: str, run: Run) -> str:
-    """What a figure or a table is of."""
-    return f"{model} on {data}, {len(run.images):,} image{'s' * (len(run.images) != 1)}."
+def subject_of(model: str, data: str, run: Run, total: int = 0) -> str:
+    """What a figure or a table is of. `total` is how many images the data has, if known."""
+    count = len(run.images)
+    images = f"of its {total:,} images" if count < total else "image" + "s" * (count != 1)
+    return f"{model} on {data}, {count:,} {images}."
 
 
 def ranked_output(run: Run, thresholds: Thresholds) -> str:

@@ -11,7 +11,6 @@ import numpy as np
 
 from hyrs.analysis.decide import Decision, decide
 from hyrs.analysis.detections import CORNERS, Detections
-from hyrs.analysis.formatting import format_metric as describe  # noqa: F401
 from hyrs.analysis.matching import NO_MATCH, Truth, class_ids, gathered, match, scored_labels
 from hyrs.analysis.run import Run
 from hyrs.data.labels.boxes import Labels

@@ -93,6 +93,16 @@ class Run:
         image = replace(image, labels=labels.names, difficult=tuple(labels.difficult.tolist()))
         return replace(self, images=(image,), matches=matches)
 
+    def without_labels(self) -> "Run":
+        images = tuple(replace(image, labels=None, difficult=()) for image in self.images)
+        return replace(self, images=images, matches=np.full_like(self.matches, NO_MATCH))
+
+    def of_images(self, indices: Sequence[int]) -> "Run":
+        """The indices must ascend."""
+        run = self.take(np.isin(self.image, indices))
+        image = np.searchsorted(indices, run.image).astype(np.int32)
+        return replace(run, images=tuple(self.images[index] for index in indices), image=image)
+
     def take(self, rows: np.ndarray) -> "Run":
         return replace(self, **{name: getattr(self, name)[rows] for name in ROW_FIELDS})
 

@@ -58,7 +58,8 @@ class Chart:
     @property
     def legend(self) -> list[Series]:
         named = [s for s in self.series if isinstance(s.colour, str) and s.mark != "guide"]
-        return named if len(named) > 1 or self.is_layout else []
+        tells_more = any(s.mark != "points" and s.name != self.y_label for s in named)
+        return named if len(named) > 1 or tells_more or self.is_layout else []
 
     def ringing(self, ids: np.ndarray) -> "Chart":
         """With these points marked, if they are few enough for that to show anything."""

@@ -9,11 +9,13 @@ import pytest
 from hyrs.analysis.comparison import Budget
 from hyrs.analysis.decide import decide
 from hyrs.analysis.storage import load_runs, save_runs
-from hyrs.config import read_config, write_config
+from hyrs.config.card import read_config, write_config
+from hyrs.data.labels.layouts import read_split
+from hyrs.data.labels.record import write_record
 from hyrs.detector import Detector
 from hyrs.paths import ASSETS, VAL_RUN
 from hyrs.rules import Thresholds
-from tests.app.driver import click, detect_in, shown, start, visit
+from tests.app.driver import click, detect_in, opened, searched, shown, start, visit
 from tests.helpers import UTM, as_dior, tanks, toy_image, write_raster, write_toy_set
 from ui import charts, gallery
 
@@ -211,3 +213,16 @@ def test_another_methods_file_is_a_row_and_a_curve_beside_ours(tmp_path, exports
     app.file_uploader[0].set_value([("bad.csv", b"a,b\n1,2", "text/csv")]).run()
     assert "bad.csv" in text(app.error)
     assert len(click(app, r"Remove perfect\.csv").table[0].value) == 1
+
+
+@pytest.mark.parametrize(("taught", "message"), [(1, "1 of 2 images"), (2, "none is scored")])
+def test_images_that_the_model_learned_from_are_not_scored(tmp_path, taught, message):
+    data = write_toy_set(tmp_path / "data", as_dior, ["storagetank", "dam"], train=0)
+    model = shutil.copytree(ASSETS / "nwpu-8", tmp_path / "taught")
+    write_record(model, read_split(data, "val").samples[:taught])
+    app = detect_in(data, split="val")
+    opened(app).configure(model=str(model))
+    visit(searched(app.run()), "evaluation", evaluation="Precision and recall")
+    assert message in text(app.warning)
+    assert ("1 of its 2 images" in text(app.caption)) == (taught == 1)
+    assert len(app.table) == 2 * (taught == 1)

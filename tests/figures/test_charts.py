@@ -95,7 +95,7 @@ def test_the_area_under_a_drawn_curve_is_its_ap():
     for label, curve in enumerate(scores.precision_recall_chart(scoring, "").series):
         area = np.trapezoid(curve.y, curve.x) / 100
         assert area == pytest.approx(scoring.average_precision(label)[0])
-    (mean,) = scores.methods_chart({"ours": scoring}, None, "").series
+    (mean,) = scores.methods_chart({"ours": scoring}, None, "").legend
     assert mean.y.mean() == pytest.approx(scoring.metrics()["mAP"], abs=0.5)
 
 
