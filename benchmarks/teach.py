@@ -20,10 +20,10 @@ import pandas as pd
 import typer
 
 import hyrs
+from hyrs.analysis.detections import true_names
 from hyrs.analysis.groups import groups
 from hyrs.analysis.metrics import measure
 from hyrs.analysis.run import Run
-from hyrs.analysis.table import true_names
 from hyrs.data.labels.boxes import PLAIN, Labels
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.exchange import to_coco

@@ -1,6 +1,7 @@
 """The Python interface: a loaded model that turns imagery into detections."""
 
 import hashlib
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import count
@@ -11,16 +12,17 @@ import pandas as pd
 
 from hyrs import cache
 from hyrs.analysis.decide import decide, pruned
-from hyrs.analysis.detections import detection_table
-from hyrs.analysis.run import Runs, merge
+from hyrs.analysis.detections import detection_table, proposal_table
+from hyrs.analysis.run import Runs, identified, merge
 from hyrs.analysis.storage import load_runs, save_runs
 from hyrs.config import FULL, identity
 from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.folders import survey_images
 from hyrs.data.imagery.scene import ArrayScene, Bands, Scene
 from hyrs.errors import HyrsError
 from hyrs.model.device import device_summary, pick_device
 from hyrs.model.network import load_network
-from hyrs.model.predict import no_runs
+from hyrs.model.predict import LOOK_STEPS, no_runs
 from hyrs.model.scan import Region, plan, scan
 from hyrs.paths import cache_dir, model_dir
 from hyrs.rules import Thresholds
@@ -54,6 +56,42 @@ class Detector:
         thresholds, scales = thresholds or Thresholds(), np.atleast_1d(scale).tolist()
         run = self.runs(scene, scales, thresholds, cached=False)[FULL]
         return detection_table(run, decide(run, thresholds)).drop(columns="image")
+
+    def embed(
+        self,
+        images: str | Path | np.ndarray | Sequence[str | Path],
+        thresholds: Thresholds | None = None,
+        scale: float | Sequence[float] = (),
+        bands: Bands | None = None,
+        every_proposal: bool = False,
+    ) -> pd.DataFrame:
+        """The detections in files, folders or an array, each with its vectors.
+
+        `embedding` is g(f) of Eq. 15, and `appearance` a unit vector of what the backbone sees.
+        `every_proposal` adds duplicates and background, and a column `detected`.
+        """
+        if isinstance(images, np.ndarray):
+            scenes: Iterable[tuple[str, Scene]] = [("", ArrayScene(images, bands=bands))]
+        else:
+            named = [images] if isinstance(images, str | Path) else images
+            if not named:
+                raise HyrsError("Name at least one image or folder.")
+            found = survey_images(map(Path, named))
+            if found.left_out:
+                warnings.warn(found.left_out, stacklevel=2)
+            scenes = ((str(path), open_scene(path, bands)) for path in found.images)
+        scales, tables = np.atleast_1d(scale).tolist(), []
+        for name, scene in scenes:
+            run = identified(self.runs(scene, scales), name)[FULL]
+            decision = decide(run, thresholds or Thresholds())
+            rows = decision.order if every_proposal else decision.best_first
+            table = proposal_table(run, decision, rows)
+            if every_proposal:
+                table["detected"] = decision.detected[rows]
+            table["embedding"] = pd.Series(list(run.embedding[rows]), dtype=object)
+            looks = run.appearance[rows] / np.float32(LOOK_STEPS)
+            tables.append(table.assign(appearance=pd.Series(list(looks), dtype=object)))
+        return pd.concat(tables, ignore_index=True)
 
     def runs(
         self,

@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,23 @@ def scratch_folders(tmp_path_factory):
 @pytest.fixture
 def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HYRS_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def disk_room():
+    """`with disk_room(size):` makes a write past that size of file fail, as on a full disk."""
+    resource = pytest.importorskip("resource")
+
+    @contextmanager
+    def limited(size):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited
 
 
 @pytest.fixture

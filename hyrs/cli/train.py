@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hyrs.cli.options import Bands, Data, Device, read_data, tell
+from hyrs.cli.options import Bands, Device, read_data, tell
 from hyrs.errors import HyrsError
 from hyrs.paths import model_dir, models_in
 
@@ -15,20 +15,19 @@ if TYPE_CHECKING:
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 
 
-def _print_config(name: str | None) -> None:
-    if name is None:
-        return
+def _print_config(name: str) -> None:
     from hyrs.config import read_config
     from hyrs.training.recipes import RECIPES
     from hyrs.training.recipes.files import recipe_of, to_toml
 
     typer.echo(to_toml(RECIPES.get(name) or recipe_of(read_config(model_dir(name)))), nl=False)
-    raise typer.Exit
 
 
 def train(
-    data: Data,
-    out: Annotated[Path, typer.Option(help="A folder for the model, or for task-1, task-2...")],
+    data: Annotated[Path | None, typer.Option(help="A data set. Required.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for the model or its tasks. Required.")
+    ] = None,
     protocol: Annotated[
         str | None, typer.Option(help="A name such as nwpu-8+2, or a TOML file. Default: one task.")
     ] = None,
@@ -40,11 +39,7 @@ def train(
     ] = None,
     print_config: Annotated[
         str | None,
-        typer.Option(
-            help="Only print this model's or recipe's settings, as a file for --config.",
-            callback=_print_config,
-            is_eager=True,
-        ),
+        typer.Option(help="Only print this model's or recipe's settings, as a file for --config."),
     ] = None,
     ablations: Annotated[
         bool, typer.Option("--ablations", help="Also train heads without DOL, HUL and HML.")
@@ -59,6 +54,12 @@ def train(
     bands: Bands = None,
 ) -> None:
     """Train on the train split, then score on val. After a kill, the same command resumes."""
+    if print_config:
+        _print_config(print_config)
+        return
+    if data is None or out is None:
+        raise typer.BadParameter("Training needs both --data and --out.")
+
     from hyrs.data.labels.protocol import all_classes, read_protocol
     from hyrs.model.device import device_summary, pick_device
     from hyrs.training import ranks
@@ -81,6 +82,10 @@ def train(
         return
     try:
         _score(folders, data, bands, where)
+        if seeds > 1:
+            from hyrs.analysis.tables import seed_table
+
+            typer.echo(seed_table(out).to_string(index=False))
     except (HyrsError, ModuleNotFoundError) as error:
         tell(f"Trained, but not scored: {error}")
     tell(f"Wrote {', '.join(map(str, folders))}.")

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
+from pydantic import Field
+
 from hyrs.config.schema import BY_KIND, Count, Positive, Size
+
+Components = Annotated[int, Field(ge=64)]  # A run keeps the first 64 as a box's appearance.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +42,12 @@ class FrozenConfig(Pretrained):
     kind: Literal["vit", "cnn"]
     reach: Count = 3  # A cell is compared with its neighbours up to this many cells away.
     similarity_gain: Positive = 4  # Brings cosines to about the spread of the other channels.
-    components: Size = 128  # Principal components of the appearance channels.
+    components: Components = 128  # Principal components of the appearance channels.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 64 <= self.components <= sum(self.widths):
-            raise ValueError("components must be from 64 to the sum of the widths")
+        if self.components > sum(self.widths):
+            raise ValueError("components must be at most the sum of the widths")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +57,7 @@ class PyramidConfig(Pretrained):
     frozen: ClassVar[bool] = False
 
     kind: Literal["pyramid"] = "pyramid"
-    channels: Size = 256
+    channels: Components = 256
 
 
 BackboneConfig = Annotated[FrozenConfig | PyramidConfig, BY_KIND]

@@ -20,6 +20,8 @@ from hyrs.model.network import Network
 from hyrs.model.proposals import Proposals
 from hyrs.model.repeats import repeats
 
+LOOK_STEPS = 32  # Of int8, in one unit of a run's appearance.
+
 
 @torch.no_grad()
 def predict(
@@ -61,7 +63,7 @@ def predict(
             runs[name],
             image=np.zeros(count, np.int32),
             scale=np.ones(count, np.float32),
-            appearance=(32 * look[rows]).round().astype(np.int8),
+            appearance=(LOOK_STEPS * look[rows]).round().astype(np.int8),
             repeats=(64 * twins[rows]).round() / 64,
             matches=np.full((count, 3), NO_MATCH, np.int32),
             **{column: values.cpu().numpy() for column, values in columns.items()},  # type: ignore[arg-type]

@@ -1,8 +1,7 @@
 """Train a protocol's tasks in order, each from the saved model of the one before."""
 
-import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,9 +15,10 @@ from hyrs.config import BEFORE, FULL, read_config
 from hyrs.data.labels.boxes import class_key
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.protocol import Protocol
+from hyrs.data.labels.record import write_record
 from hyrs.errors import HyrsError
 from hyrs.model.network import save_network
-from hyrs.paths import MODEL_CARD, SPLIT, cache_dir, file_digest, models_in
+from hyrs.paths import MODEL_CARD, cache_dir, file_digest, models_in
 from hyrs.training import ranks
 from hyrs.training.incremental.exemplars import task_samples
 from hyrs.training.recipes import FAST, Recipe, Task
@@ -35,7 +35,7 @@ class Options:
     steps: int | None = None  # Overrides the length of every stage.
     tasks: int | None = None  # Stop after this many.
     ablations: bool = False
-    made_split: Mapping[str, str] | None = None  # Each image's split, if the data set had none.
+    made_split: dict[str, str] | None = None  # Each image's split, if the data set had none.
 
 
 def train_protocol(
@@ -50,9 +50,8 @@ def train_protocol(
             task = _task(protocol, number, samples, folders[-1] if folders else None, options)
             if not (folder / MODEL_CARD).exists():
                 tqdm.write(f"Task {number}: {', '.join(classes)} ({len(task.samples)} images)")
-                if options.made_split and ranks.rank() == 0:
-                    folder.mkdir(exist_ok=True)
-                    (folder / SPLIT).write_text(json.dumps(options.made_split, indent=1))
+                if ranks.rank() == 0:  # First, so that no model is ever without it.
+                    write_record(folder, samples, made=options.made_split)
                 _train(task, folder, device)
             elif read_config(folder).training.get("fingerprint") != task.fingerprint:
                 raise occupied(folder)

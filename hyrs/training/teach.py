@@ -16,6 +16,7 @@ from hyrs.config import FULL, REPLAY, WEIGHTS
 from hyrs.data.imagery.scene import Patch
 from hyrs.data.labels.boxes import BACKGROUND, CROWD, UNKNOWN
 from hyrs.data.labels.dataset import Sample
+from hyrs.data.labels.record import write_record
 from hyrs.errors import HyrsError
 from hyrs.geometry.overlap import iou
 from hyrs.model.network import Network, load_network, save_network
@@ -93,7 +94,7 @@ def teach(
     }
     network.config = replace(network.config, training=training)
     try:
-        _publish(network, bank, out)
+        _publish(network, bank, samples, parent, out)
     except OSError as error:
         raise HyrsError(f"Cannot write the model to {out}: {error.strerror}.") from error
     return network
@@ -111,11 +112,14 @@ def _often_misses(network: Network, samples: Sequence[Sample], name: str, seed: 
     return found.count(False) >= max(2, MISSED * len(found))
 
 
-def _publish(network: Network, bank: Bank, out: Path) -> None:
+def _publish(
+    network: Network, bank: Bank, samples: Sequence[Sample], parent: Path, out: Path
+) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
         # Two levels down, where a half-written model is never listed.
         folder = Path(scratch) / "model"
+        write_record(folder, samples, parent=parent)
         bank.save(folder)
         save_network(network, folder)
         if out.exists():

@@ -12,6 +12,7 @@ from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.exchange import to_coco
 from hyrs.geometry.overlap import iou
 from hyrs.paths import file_digest, model_dir
+from hyrs.progress import Progress
 from tests.helpers import boxes_of, run_cli, tanks, yard
 
 QUICK = "--effort", 0.2
@@ -82,3 +83,18 @@ def test_no_model_is_overwritten_and_no_labels_is_said(taught, tmp_path, own_hom
     assert run_cli("teach", "--out", tmp_path / "m") == 1
     assert "nothing to teach" in capsys.readouterr().err
     assert not (tmp_path / "m").exists()
+
+
+def test_a_full_disk_leaves_no_model_and_progress_is_data(taught, tmp_path, disk_room, capsys):
+    options = "--data", taught.parent / "data", "--effort", 0.02, "--json"
+    with disk_room(4_000_000):  # Enough for each view, but not for the weights.
+        assert run_cli("teach", "--model", "nwpu-8", "--out", tmp_path / "m", *options) == 1
+    printed, said = capsys.readouterr()
+    assert said.splitlines()[-1].startswith(f"Error: Cannot write the model to {tmp_path / 'm'}")
+    assert not list(tmp_path.iterdir())
+    reports = list(map(Progress.from_json, printed.splitlines()))
+    assert [report.done for report in reports] == sorted(report.done for report in reports)
+    assert (reports[0], reports[-1]) == (
+        Progress("Looking at your images", 0),
+        Progress("Learning", 1),
+    )

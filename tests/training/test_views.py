@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ import torch
 from hyrs import cache
 from hyrs.data.labels.layouts import read_split
 from hyrs.model.proposals.dense import cell_points
+from hyrs.paths import cache_dir
 from hyrs.training.proposer.cells import assign_cells
 from hyrs.training.recipes import FAST
 from hyrs.training.views.cached import cache_views, render_in_rounds
@@ -77,6 +80,22 @@ def test_the_feature_cache_keeps_to_its_budget_and_heals(detector, tmp_path, mon
     views[0].path.write_bytes(b"damaged")
     again = cache_views(detector.network, render_in_rounds(samples[:1], ["ship"], [ViewSpec()], 0))
     assert torch.equal(again[0].features().cells, before)
+
+
+def test_features_that_another_training_uses_are_not_trimmed(tmp_path, monkeypatch):
+    def write(name):
+        (path := cache_dir("features") / name).write_bytes(bytes(100))
+        cache.account_for(path)
+        return sorted(other.name for other in path.parent.iterdir())
+
+    monkeypatch.setenv("HYRS_CACHE", str(tmp_path))
+    monkeypatch.setitem(cache.BUDGETS, "features", 150)
+    write("old")
+    os.utime(cache_dir("features") / "old", (0, 0))
+    with cache.lease():
+        write("a")
+        assert write("b") == ["a", "b"]
+    assert write("c") == ["c"]
 
 
 def test_a_views_matrix_takes_the_images_boxes_to_its_own():

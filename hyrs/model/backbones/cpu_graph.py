@@ -37,7 +37,7 @@ def _compiled(config: FrozenConfig) -> openvino.CompiledModel:
     with suppress(OSError, RuntimeError):  # Missing or damaged: convert it again.
         if seal.read_bytes() == file_digest(files).encode():
             return openvino.compile_model(path, "CPU")
-    graph = _converted(config, ranges)
+    graph = converted(config, ranges)
     try:
         with atomic(files[0]) as topology, atomic(files[1]) as weights, atomic(seal) as digest:
             openvino.serialize(graph, topology, weights)
@@ -50,7 +50,7 @@ def _compiled(config: FrozenConfig) -> openvino.CompiledModel:
         ) from error
 
 
-def _converted(config: FrozenConfig, ranges: Path | None) -> openvino.Model:
+def converted(config: FrozenConfig, ranges: Path | None) -> openvino.Model:
     example = torch.zeros(2, 3 * config.stride, 4 * config.stride, 3, dtype=torch.uint8)
     with warnings.catch_warnings(action="ignore"), torch.autocast("cpu", enabled=False):
         trunk = build_trunk(config)
