@@ -20,6 +20,10 @@ Corner = tuple[int, int]
 class FrozenBackbone(Backbone):
     """Only the channel statistics belong to a model. The trunk is shared by all that name it."""
 
+    mean: Tensor
+    std: Tensor
+    basis: Tensor
+
     def __init__(self, config: FrozenConfig) -> None:
         super().__init__()
         self.config, self.stride = config, config.stride

@@ -57,7 +57,7 @@ def from_fresh_views(
 
     def draw(rng: np.random.Generator) -> Example:
         source = read_view(samples[int(rng.integers(len(samples)))], network.config.classes)
-        view = render(source, specs[rng.integers(len(specs))], rng)
+        view = render(source, specs[int(rng.integers(len(specs)))], rng)
         features = network.backbone(view.pixels)
         proposals = network.proposer.propose(features)
         labels = view.boxes_xyxy, view.classes, view.roles
