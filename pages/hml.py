@@ -11,6 +11,7 @@ from hyrs.config import BEFORE, FULL, read_config
 from hyrs.figures.embedding import layout_chart
 from hyrs.geometry.projection import Method
 from hyrs.paths import VAL_RUN, model_dir
+from hyrs.rules import Thresholds
 from ui import ablation, charts, gallery, heldout, navigation, sidebar, workspace
 from ui.text import plain
 
@@ -25,7 +26,7 @@ if not (imagery.labels or imagery.stored_run == VAL_RUN):
 if not set(STAGES) <= set(read_config(model_dir(model)).variants):
     st.caption(f"{plain(model)} has no increments with and without HML, so this is {INCREMENT}.")
     model = INCREMENT
-space = heldout.current(model)
+space = replace(heldout.current(model), thresholds=Thresholds())  # The page has no sliders.
 
 if charts.view_switch(["Layouts", "Table V"], "hml") == "Table V":
     ablation.table_five(space, INCREMENT_METRICS)

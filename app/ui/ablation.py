@@ -9,6 +9,7 @@ import streamlit as st
 
 from hyrs.analysis import tables
 from hyrs.analysis.comparison import Budget, at_thresholds, ranked_output
+from hyrs.analysis.formatting import format_metric
 from hyrs.analysis.metrics import BUDGETS
 from hyrs.analysis.objects import found_only_by, inspection_table
 from hyrs.analysis.run import NO_MATCH
@@ -85,7 +86,10 @@ def table_five(space: Workspace, metrics: Sequence[str]) -> None:
     theirs = tables.published(5)
     st.markdown("**Published** (Table V), on another split and with another backbone")
     rows = theirs[theirs["Variant"].isin(table["Variant"])].dropna(axis=1)
-    st.dataframe(rows, hide_index=True)
+    cells = {
+        name: [format_metric(name, value) for value in rows[name]] for name in rows.columns[1:]
+    }
+    charts.show_table(rows.assign(**cells))
 
 
 def seeds(space: Workspace) -> None:
