@@ -1,6 +1,7 @@
 """No object is on both sides of a split, and no model is scored on what it has learned from."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hyrs.data.labels.record import write_record
 from hyrs.errors import HyrsError
 from hyrs.geometry.overlap import share_inside
 from tests.data.labelled import BOX, coco, layer, objects, pictures, put, read, scene
+from tests.helpers import run_cli
 
 POOL = [(BOX, "pool")]
 
@@ -149,3 +151,20 @@ def test_folders_split_one_files_images_only_if_they_differ(tmp_path):
         [("1.png", "pool", BOX)],
         "Images kept back for val or test: 1.",
     )
+
+
+def test_evaluate_states_the_ground_and_counts_a_false_alarm_on_it(tmp_path, capsys):
+    (data := tmp_path / "d").mkdir()
+    scene(data / "s.tif", (5376, 700))
+    boxes = squares([(100, 100), (100, 600), (3900, 100), (3900, 600)])
+    layer(data / "l.geojson", boxes)
+    scores = []
+    for x in (5000, 2000):  # Beyond the labels, then between them.
+        rows = [f"s.tif,pool,0.5,{','.join(map(str, box))}" for box in boxes]
+        rows = ["image,label,score,x1,y1,x2,y2", f"s.tif,pool,0.9,{x},9,{x + 20},29", *rows]
+        file = put(tmp_path / "found.csv", "\n".join(rows))
+        assert run_cli("evaluate", "--detections", file, "--data", data, "--split", "all") == 0
+        printed = capsys.readouterr()
+        assert "The ground that is scored is 70.6 ha" in printed.err
+        scores.append(float(re.search(r"^mAP\D+([\d.]+)", printed.out, re.MULTILINE)[1]))
+    assert scores == [100, 80]
