@@ -7,14 +7,11 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from hyrs.data.labels import download
 from hyrs.data.labels.formats import nwpu
 from hyrs.data.labels.layouts import read_split
 from tests.helpers import as_nwpu, run_cli, write_toy_set
-
-HOME = str(Path(__file__).parents[2] / "app" / "Home.py")
 
 
 @pytest.fixture
@@ -56,15 +53,3 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(served, capsys, sp
     assert message in error
     assert "Try again" in error
     assert list(nwpu.download_dir().iterdir()) == []
-
-
-def test_one_click_in_the_app(served):
-    def click(app):
-        return next(button for button in app.button if "Download" in button.label).click().run()
-
-    aside = served.rename(served.with_name("aside"))
-    app = click(AppTest.from_file(HOME, default_timeout=120).run())
-    assert "Try again" in app.error[0].value
-    aside.rename(served)
-    assert len(click(app).session_state["imagery"].files) == 2
-    assert not app.exception

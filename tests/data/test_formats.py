@@ -11,7 +11,8 @@ from hyrs.data.labels.boxes import CROWD, PLAIN
 from hyrs.data.labels.formats import nwpu
 from hyrs.data.labels.layouts import NoDataset, read_split
 from hyrs.errors import HyrsError
-from tests.app.driver import VIEWS, detect_in, shown, start, visit
+from tests.app.driver import detect_in, shown, start, visit
+from tests.app.test_pages import VIEWS
 from tests.helpers import UTM, as_dior, as_dota, as_nwpu, run_cli, toy_image, write_raster
 
 SIZE = (168, 140)
@@ -149,12 +150,14 @@ def test_each_format_trains_records_its_split_and_is_scored(tmp_path, capsys, fo
     recorded = json.loads((tmp_path / "m/split.json").read_text())
     assert sorted(set(recorded.values())) == ["train", "val"]
 
-    (tmp_path / "m/seen.json").unlink(missing_ok=True)  # As a model of format 1 is.
     flipped = {name: {"train": "val", "val": "train"}[part] for name, part in recorded.items()}
     (tmp_path / "m/split.json").write_text(json.dumps(flipped))
+    assert run_cli("evaluate", "--data", data, "--model", tmp_path / "m") == 1
+    assert "trained or taught on all" in capsys.readouterr().err
+    (tmp_path / "m/seen.json").unlink()  # A model of format 1 has only its split.
     assert run_cli("evaluate", "--data", data, "--model", tmp_path / "m") == 0
     assert f"on {list(flipped.values()).count('val')} val images" in capsys.readouterr().out
-    assert "mAP" in shown(detect_in(data))
+    assert "mAP" in shown(detect_in(data, split="val"))
 
 
 def test_a_trained_model_with_odd_names_opens_on_every_page(tmp_path):
@@ -167,7 +170,7 @@ def test_a_trained_model_with_odd_names_opens_on_every_page(tmp_path):
     app = start(model=str(tmp_path / "m"))
     for imagery in (None, tmp_path / "data"):
         if imagery:
-            detect_in(imagery, visit(app, "overview"))
+            detect_in(imagery, visit(app, "overview"), split="val")
         assert "mAP" in shown(app)
         for page, view in VIEWS:
             visit(app, page, **view)

@@ -90,15 +90,6 @@ def labelled_images(path: Path, bands: Bands | None = None) -> tuple[dict[str, S
     return found, split.notes + notes.lines()
 
 
-def from_coco(
-    data: bytes, name: str, images: Mapping[str, Sample]
-) -> tuple[dict[str, Sample], list[str]]:
-    try:
-        return import_labels(data, name, images)[0], []
-    except HyrsError:
-        return {}, [i.file_name for i in coco.decode(parse_json(data, name), name, Notes())[0]]
-
-
 def _to_geojson(samples: Mapping[str, Sample]) -> tuple[str, list[str]]:
     import pandas as pd
 
