@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ WANTED_CELLS = 200  # Fewer would leave little to sample from.
 WANTED_OBJECTS = 8  # The most in an average cell.
 SIDES = (64, 1536)
 MASK_SIDE = 1024
-AT_EDGE = 2  # Pixels from an image's edge within which a box counts as cut by it.
+AT_EDGE = 3  # Pixels from an image's edge within which a box counts as cut by it.
 SAME_OBJECT = 0.5
 OUTSIDE = -1
 
@@ -33,7 +33,6 @@ class Ground:
     image: str
     size: tuple[int, int]
     shape: Geometry
-    seam: Geometry  # Where its edge meets an earlier image, which counts what both cut.
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,30 @@ class Cells:
             self._index.get_indexer(pd.MultiIndex.from_arrays([boxes["image"], place]))
         )
 
+    def joined(
+        self, boxes: pd.DataFrame, layer: pd.DataFrame, images: Sequence[RunImage]
+    ) -> pd.DataFrame:
+        """Without the second halves of objects that two abutting images cut in two: the boxes
+        that go on, in `layer`, across the edge of an earlier image."""
+        numbers = {image.name: number for number, image in enumerate(images)}
+        neighbours, second = _neighbours(tuple(images)), np.zeros(len(boxes), bool)
+        cut, pieces = np.flatnonzero(self._at_edge(boxes)), layer[self._at_edge(layer)]
+        pieces = pieces[self.of(pieces) != OUTSIDE]
+        corners, groups = (
+            pieces[CORNERS].to_numpy(float),
+            pieces.groupby(["image", "label"]).indices,
+        )
+        for (name, label), rows in boxes.iloc[cut].groupby(["image", "label"]).indices.items():
+            here, mine = numbers[name], boxes.iloc[cut[rows]][CORNERS].to_numpy(float)
+            for there in neighbours[here]:
+                if there < here and (key := (images[there].name, label)) in groups:
+                    ends = _mapping(images[there], images[here])(
+                        corners[groups[key]].reshape(-1, 2)
+                    )
+                    theirs = np.sort(ends.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+                    second[cut[rows]] |= _go_on(mine[:, None], theirs).any(axis=1)
+        return boxes[~second]
+
     def counts(self, boxes: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
         """[cells, classes]"""
         cell, column = self.of(boxes), pd.Index(classes).get_indexer(boxes["label"])
@@ -93,6 +116,14 @@ class Cells:
     def _index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_frame(self.table[["image", "place"]])
 
+    def _at_edge(self, boxes: pd.DataFrame) -> np.ndarray:
+        codes, names = pd.factorize(boxes["image"])
+        sizes = [
+            self.grounds[name].size if name in self.grounds else (np.nan,) * 2 for name in names
+        ]
+        corners, size = boxes[CORNERS].to_numpy(float), np.reshape(sizes, (-1, 2))[codes]
+        return np.asarray(np.c_[corners[:, :2], size - corners[:, 2:]].min(axis=1) <= AT_EDGE)
+
     def _grid(self, ground: Ground) -> tuple[int, int]:
         columns, rows = (max(1, round(pixels / self.side)) for pixels in ground.size)
         return columns, rows
@@ -103,8 +134,6 @@ class Cells:
         grid = np.array(self._grid(ground))
         column, row = (centres / ground.size * grid).astype(int).clip(0, grid - 1).T
         counted = shapely.intersects_xy(ground.shape, centres)
-        if not ground.seam.is_empty:
-            counted &= ~shapely.dwithin(shapely.box(*boxes_xyxy.T), ground.seam, AT_EDGE)
         return np.asarray(np.where(counted, row * grid[0] + column, OUTSIDE))
 
 
@@ -140,7 +169,7 @@ def grounds_of(images: Sequence[RunImage], data: Sequence[Geometry], margin: flo
     An image gives way within `margin` pixels of where it ends and another goes on, so that objects
     are seen whole. Otherwise ground goes to the first image that has it.
     """
-    neighbours = _neighbours(images)
+    neighbours = _neighbours(tuple(images))
 
     def brought(shapes: Sequence[Geometry], others: Iterable[int], index: int) -> Geometry:
         """The union of other images' shapes, in the pixels of this one."""
@@ -153,7 +182,7 @@ def grounds_of(images: Sequence[RunImage], data: Sequence[Geometry], margin: flo
     ]
     grounds = []
     for index, (image, others) in enumerate(zip(images, neighbours, strict=True)):
-        shape, seam = data[index], shapely.Polygon()
+        shape = data[index]
         if others:
             earlier = [other for other in others if other < index]
             before = brought(data, earlier, index)
@@ -161,15 +190,21 @@ def grounds_of(images: Sequence[RunImage], data: Sequence[Geometry], margin: flo
             shape = deep | (shape - before - brought(cores, others, index))
             # Rounding leaves slivers and cracks where two outlines coincide.
             shape = _grown(_grown(_grown(shape, -0.25), 0.5), -0.25)
-            frame = shapely.box(0, 0, image.width, image.height)
-            seam = frame.exterior & _grown(shape, 0.5) & _grown(before - _grown(frame, 0.5), 1)
         if not shape.is_empty:
-            grounds.append(Ground(image.name, (image.width, image.height), shape, seam))
+            grounds.append(Ground(image.name, (image.width, image.height), shape))
     return grounds
 
 
 def _grown(shape: Geometry, pixels: float) -> Geometry:
     return shape.buffer(pixels, join_style="mitre")
+
+
+def _go_on(first_xyxy: np.ndarray, second_xyxy: np.ndarray) -> np.ndarray:
+    """Whether two boxes meet along half a side of the smaller. Leading dimensions broadcast."""
+    low, high = first_xyxy[..., :2], first_xyxy[..., 2:]
+    common = np.minimum(high, second_xyxy[..., 2:]) - np.maximum(low, second_xyxy[..., :2])
+    smaller = np.minimum(high - low, second_xyxy[..., 2:] - second_xyxy[..., :2])
+    return np.asarray((common >= -2 * AT_EDGE).all(axis=-1) & (common > smaller / 2).any(axis=-1))
 
 
 def _matched(first: pd.DataFrame, second: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -187,7 +222,8 @@ def _matched(first: pd.DataFrame, second: pd.DataFrame) -> tuple[np.ndarray, np.
     return taken
 
 
-def _neighbours(images: Sequence[RunImage]) -> list[list[int]]:
+@lru_cache(2)
+def _neighbours(images: tuple[RunImage, ...]) -> list[list[int]]:
     """For each image, the others that overlap or touch it on the ground."""
     outlines = np.full(len(images), None, object)
     for index, image in enumerate(images):

@@ -32,10 +32,10 @@ class Frozen:
     def save(self, folder: Path) -> None:
         grounds = pd.DataFrame(
             [
-                (name, self.fingerprints[name], *ground.size, ground.shape.wkb, ground.seam.wkb)
+                (name, self.fingerprints[name], *ground.size, ground.shape.wkb)
                 for name, ground in self.grid.grounds.items()
             ],
-            columns=["image", "fingerprint", "width", "height", "shape", "seam"],
+            columns=["image", "fingerprint", "width", "height", "shape"],
         )
         folder.mkdir(parents=True)
         tables = grounds, pd.DataFrame(vars(self.drawn)), self.layer
@@ -53,8 +53,8 @@ def load(folder: Path, side: float) -> Frozen:
             f"Cannot read the count's cells in {folder}. Restore that folder, or draw new cells."
         ) from error
     grounds = {
-        name: Ground(name, (width, height), *shapely.from_wkb(shapes))
-        for name, _, width, height, *shapes in images.itertuples(index=False)
+        name: Ground(name, (width, height), shapely.from_wkb(shape))
+        for name, _, width, height, shape in images.itertuples(index=False)
     }
     drawn = Draw(**{str(name): column.to_numpy() for name, column in order.items()})
     fingerprints = dict(zip(images["image"], images["fingerprint"], strict=True))

@@ -36,8 +36,8 @@ def worded(counts: Sequence[Count]) -> pd.DataFrame:
         {
             "Class": count.name,
             "Detected": f"{count.detected:,}",
-            "Corrected": f"{count.total.value:,.0f}" if count.total else NONE,
-            "95% interval": _range(count.total),
+            "Corrected": headline(count)[0],
+            "95% interval": headline(count)[1],
             "Precision, %": _share(count.precision),
             "Recall, %": _share(count.recall),
             "To halve it": f"{n:,} cell{'s' * (n != 1)}" if (n := count.cells_to_halve) else NONE,
@@ -46,8 +46,9 @@ def worded(counts: Sequence[Count]) -> pd.DataFrame:
     )
 
 
-def headline(count: Count) -> str:
-    return f"{count.total.value:,.0f} ({_range(count.total)})" if count.total else NONE
+def headline(count: Count) -> tuple[str, str]:
+    """The corrected total, and its interval."""
+    return f"{count.total.value:,.0f}" if count.total else NONE, _range(count.total)
 
 
 def numbers(counts: Sequence[Count]) -> pd.DataFrame:
@@ -77,6 +78,7 @@ def method(survey: Survey) -> list[str]:
     plan, checked = survey.plan, survey.checked()
     overlap = f" Ground that {plan.overlapped:,} of the images share with others counts once."
     reviewed = f" {plan.reviewed:,} of those boxes had already been checked or added by the user."
+    repeats = f" It leaves out {plan.repeats:,} that repeat an object of another image."
     changed = (
         " The model or its thresholds have changed since. The totals still hold; precision and "
         "recall are those of the detections as they were."
@@ -89,7 +91,8 @@ def method(survey: Survey) -> list[str]:
         "centre.",
         '"Detected" is the layer as it was frozen at that draw, from the model '
         f"{shortened(Path(plan.model).name)} with the thresholds {_thresholds(plan)}."
-        f"{reviewed * bool(plan.reviewed)}{changed * survey.outdated()}",
+        f"{reviewed * bool(plan.reviewed)}{repeats * bool(plan.repeats)}"
+        f"{changed * survey.outdated()}",
         '"Corrected" is what was seen in the checked cells, plus a regression estimate for the '
         "others from their detections, with each checked cell weighted by one over its chance of "
         "being drawn. Precision is the share of detections that lie on an object of their class "

@@ -46,6 +46,7 @@ class Plan:
     other_classes: list[str]
     side: float
     overlapped: int  # Images of which a part, or all, is counted in another.
+    repeats: int  # Boxes left out, since another image shows that ground or the object's rest.
     square_km: float | None  # None unless every image is georeferenced.
     images: int
     version: int = FORMAT_VERSION
@@ -109,6 +110,8 @@ class Survey:
             progress(len(data) / len(chosen))
             data.append(cells.filled(project.imagery.scene(image.name)))
         grid = _grid(cells.grounds_of(chosen, data, cells.object_size(table)), table, side)
+        shown, table = len(table), grid.joined(table, table, chosen)
+        table = table[grid.of(table) != cells.OUTSIDE]
         area = grid.table["area"].to_numpy()
         drawn = estimates.draw(grid.counts(table, counted), area, np.random.default_rng(seed))
         kept = {name: ground.shape.area for name, ground in grid.grounds.items()}
@@ -125,13 +128,14 @@ class Survey:
                 kept.get(image.name, 0) < 0.999 * shape.area
                 for image, shape in zip(chosen, data, strict=True)
             ),
+            repeats=shown - len(table),
             square_km=_square_km(chosen, kept),
             images=len(chosen),
         )
         fingerprints = {image.name: image.fingerprint for image in chosen if image.name in kept}
         survey = cls(project, plan)
         Frozen(grid, drawn, table[BOXES], fingerprints).save(survey._folder)
-        with project.edit("Drew cells to count") as edit:
+        with project.edit("the draw of cells to count") as edit:
             edit.put(SURVEY, plan.id, asdict(plan))
         return survey
 
@@ -147,6 +151,11 @@ class Survey:
     def side(self) -> float:
         """Of the median cell, in pixels."""
         return cells.object_size(self._frozen.grid.table)
+
+    @property
+    def margin(self) -> float:
+        """The pixels to show around a cell, so that an object on its border is seen whole."""
+        return cells.object_size(self._frozen.layer)
 
     def classes(self) -> list[str]:
         """Under their present names. One that has been merged with a class that was not counted
@@ -191,7 +200,7 @@ class Survey:
             raise HyrsError(f"Check cell {due} first: the order is what makes the sample random.")
         self._check_imagery()
         shown = self.shown(cell)
-        with self.project.edit(f"Checked cell {cell.number}") as edit:
+        with self.project.edit(f"the check of cell {cell.number}") as edit:
             edit.accept(shown[shown["status"] == UNREVIEWED])
             edit.put(CELL, self._key(cell.number), {})
 
@@ -200,10 +209,13 @@ class Survey:
         frozen, classes, checked = self._frozen, self.classes(), self.checked()
         present = {name: self.project.present_name(name) for name in self.plan.classes}
         images = frozen.grid.table["image"].iloc[frozen.drawn.cells[:checked]]
-        then, now = frozen.layer, self.project.detections().table
-        then, now = then[then["image"].isin(images)], now[now["image"].isin(images)]
+        layer = self.project.detections()
+        by_name, now = {image.name: image for image in layer.images}, layer.table
+        objects = now[now["image"].isin(images) & (now["status"] != UNREVIEWED)]
+        objects = frozen.grid.joined(objects, now, [by_name[name] for name in self.images])
+        then = frozen.layer[frozen.layer["image"].isin(images)]
         then = then.assign(label=then["label"].map(present))
-        compared, counts = frozen.grid.compare(then, now[now["status"] != UNREVIEWED], classes), []
+        compared, counts = frozen.grid.compare(then, objects, classes), []
         for name, numbers in zip(classes, compared, strict=True):
             merged = [frozen.detected.get(old, 0) for old, now in present.items() if now == name]
             numbers[0] = sum(merged)

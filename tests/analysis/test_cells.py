@@ -57,12 +57,19 @@ def test_an_object_on_a_border_or_a_corner_is_in_one_cell():
 )
 def test_an_object_in_several_images_counts_once(corners, metres):
     images = [image(str(n), *xy, metres=metres if n else 1) for n, xy in enumerate(corners)]
-    # Objects that end within two pixels of a seam are taken for cut by it, so none is put there.
-    centres = np.random.default_rng(0).uniform(10, 790, (3000, 2))
-    seen = sightings(images, centres[(abs(abs(centres - 400) - 7) > 1.5).all(axis=1)])
-    times = pd.Series(cut(images).of(seen) >= 0).groupby(seen["object"].to_numpy()).sum()
-    assert times.max() == 1
-    assert (times == 0).mean() < 0.002  # Slivers, where the outlines of two images cross.
+    spots = np.argwhere(np.ones((26, 26))) * 30 + 10  # Some lie on each seam.
+    seen = sightings(images, spots + np.random.default_rng(0).uniform(-5, 5, spots.shape))
+    grid = cut(images)
+    joined = grid.joined(seen, seen, images)
+    assert len(seen) > seen["object"].nunique()
+    assert sorted(joined["object"][grid.of(joined) >= 0]) == sorted(set(seen["object"]))
+
+
+def test_a_piece_at_a_seam_counts_if_the_other_image_has_no_box_of_its_class_there():
+    images = [image("west", 0, 0), image("east", 400, 0)]
+    west = [table("west", [390, 10, 400, 30]), table("west", [390, 110, 400, 130], "car")]
+    boxes = pd.concat([*west, table("east", [[0, y, 10, y + 20] for y in (10, 28, 110)])])
+    assert cut(images).joined(boxes, boxes, images)["y1"].tolist() == [10, 110, 28, 110]
 
 
 def test_a_second_year_of_a_tile_has_no_cells_and_pictures_with_no_place_all_do():
