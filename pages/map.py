@@ -1,102 +1,111 @@
-"""The scenes on a map, with their boxes."""
+"""The layer on a map: detections with the user's verdicts applied."""
+
+from dataclasses import replace
 
 import numpy as np
 import streamlit as st
 
-from hyrs.analysis.decide import label_names
-from hyrs.analysis.table import sizes_in_metres
+from hyrs.analysis.detections import CORNERS
 from hyrs.data.imagery import synthetic
-from hyrs.data.imagery.scales import describe_scales
-from hyrs.figures import viewport
-from ui import exports, gallery, leaflet, navigation, picker, workspace
+from hyrs.data.labels.boxes import UNKNOWN
+from hyrs.figures import maps, pictures, viewport
+from hyrs.project.verdicts import ADDED, CHECKED, UNREVIEWED, pairs
+from ui import layer, leaflet, navigation, session, status
+from ui.text import plain
 
-navigation.heading("map")
-space = picker.with_pixels(workspace.current())
-run, decision, state = space.run, space.decision, st.session_state
-unknowns = np.bincount(run.image[decision.unknown], minlength=len(run.images))
-names = [image.name for image in run.images]
-order = [
-    i for i in np.argsort(-unknowns, kind="stable").tolist() if names[i] in space.imagery.files
-]
-owner, lit = state.get("spotlight", (None, []))  # A group that Discover sent here.
-lit = np.array(lit if owner is space.detected else [], int)
-if len(lit):
-    unknowns = np.bincount(run.image[lit], minlength=len(run.images))
-    order = [i for i in np.argsort(-unknowns, kind="stable").tolist() if unknowns[i]]
-    st.button(
-        f"Showing a group of {len(lit)}. Show everything", on_click=state.pop, args=("spotlight",)
-    )
-placed = sorted(i for i in order if run.images[i].georeference)
+project, state = session.project(), st.session_state
+navigation.heading("map", project)
+progress = status.require(project, live=True)
+whole = project.detections()
+table, palette = whole.table, pictures.palette_order(whole)
 
-# A threshold changes the counts and their order, which must not move the map to another image.
-entries = {names[i]: f"{names[i]} · {unknowns[i]} unknown" for i in order}
-if len(placed) > 1:
-    entries = {"": f"All {len(placed)} georeferenced scenes", **entries}
+owner, group = state.get("spotlight", (None, None))  # A group that Discover sent here.
+if lit := owner == project.id:
+    table = table.iloc[np.unique(pairs(table, group, 0.9)[0])]
+    words = f"Showing a group of {len(table):,}. Show everything"
+    st.button(words, on_click=state.pop, args=("spotlight", None))
+
+first, second, third, fourth = st.columns([2, 1.6, 1.2, 1.2])
+classes = second.multiselect(
+    "Classes", [*palette, UNKNOWN], placeholder="All", key="shown", bind="query-params"
+)
+statuses = third.multiselect(
+    "Status", [CHECKED, ADDED, UNREVIEWED], placeholder="Any", key="status", bind="query-params"
+)
+least = fourth.slider("Hide scores below", 0.0, 1.0, 0.0, 0.01, key="least", bind="query-params")
+for column, wanted in (("label", classes), ("status", statuses)):
+    table = table[table[column].isin(wanted)] if wanted else table
+filters = {"classes": classes, "status": statuses, "least score": least, "group": lit}
+filters = {name: value for name, value in filters.items() if value}
+about = whole.about | ({"filters": filters} if filters else {})
+found = replace(whole, table=table[table["score"] >= least], classes=palette, about=about)
+
+# A filter changes the counts and their order, which must not move the map to another image.
+counts = found.table["image"].value_counts().to_dict()
+images = {i.name: i for i in sorted(whole.images, key=lambda image: -counts.get(image.name, 0))}
+placed = [image for image in whole.images if image.georeference]
+together = viewport.uncovered(placed)
+entries = {name: f"{name} · {counts.get(name, 0):,}" for name in images}
+if len(together) > 1:
+    entries = {"": f"All {len(placed):,} georeferenced images", **entries}
+if lit and state.get("lit") is not group:
+    state["lit"], state["mapped"] = group, "" if len(counts) > 1 else next(iter(counts), "")
 if state.setdefault("mapped", st.query_params.get("image")) not in entries:
     state["mapped"] = next(iter(entries))
 state["entry"], st.query_params["image"] = entries[state["mapped"]], state["mapped"]
-
-first, second, third = st.columns([2, 2, 1.35])
 first.selectbox(
-    "Images, most unknowns first",
+    "Images, most detections first",
     entries.values(),
     key="entry",
     on_change=lambda: state.update(mapped=state["entry"].rpartition(" · ")[0]),
 )
-labels = label_names(run)
-classes = second.multiselect(
-    "Classes", labels[:-1], placeholder="All classes", key="shown", bind="query-params"
-)
-least = third.slider("Hide scores below", 0.0, 1.0, 0.0, 0.01, key="least", bind="query-params")
-rows = lit if len(lit) else decision.best_first
-rows = rows[
-    np.isin(labels, classes or labels)[decision.label[rows]] & (decision.score[rows] >= least)
-]
 
-chosen = [names.index(state["mapped"])] if state["mapped"] else placed
-image = run.images[chosen[0]]
-start = viewport.bounds_of(viewport.footprints(run.images)[chosen])
-if len(lit) and (here := lit[run.image[lit] == chosen[0]]).size and len(chosen) == 1:
-    boxes = run.boxes_xyxy[here]
-    start = viewport.around(image, np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)])
-where = "At its true position." if image.georeference else "Not georeferenced: in pixel space."
-if image.name == synthetic.NAME:
+chosen = [images[state["mapped"]]] if state["mapped"] else together
+here = found.table[found.table["image"].isin([image.name for image in chosen])]
+mapped, image = replace(found, table=here, images=tuple(chosen)), chosen[0]
+start = viewport.bounds_of(viewport.footprints(chosen))
+if lit and len(chosen) == 1 and len(here):
+    start = viewport.around(image, np.r_[here[CORNERS[:2]].min(), here[CORNERS[2:]].max()])
+# While images are still coming in, the map stays where the user has moved it.
+extent = start if progress.finished else None
+scope = leaflet.Scope(project, mapped, start, repr((project.id, state["mapped"], extent)))
+
+where = "At its true position."
+if image.georeference is None:
+    cause = project.imagery.scene(image.name).unplaced
+    where = f"Not georeferenced{f' ({plain(cause)})' * bool(cause)}: in pixel space."
+elif image.name == synthetic.NAME:
     where = "Drawn by code, and placed in open sea. Choose real imagery on Home."
 elif len(chosen) > 1:
-    where = "Footprints go from blue, with no unknowns, to magenta, with the most."
+    where = "Footprints go from blue, with no detection, to yellow, with the most."
+    if hidden := len(placed) - len(together):
+        where += f" Images that lie under another ({hidden:,}) are left off: pick one in the list."
+has_labels = any(source.split for source in project.imagery.sources)
+legend = layer.legend(found, mapped)
+left, right = st.columns([3, 1])
+with right:
+    layer.show_exports(project, found, progress.finished)
+    st.html(legend)
+    basemap = image.georeference is not None and st.toggle(
+        "Basemap",
+        help=f"Loads tiles from {plain(maps.own_tile_server() or 'OpenStreetMap')}, which tells "
+        "its servers where you are looking.",
+    )
+    with_labels = has_labels and st.toggle("The data set's labels, in green", True)
 
 
 @st.fragment  # A pan reruns only this.
 def show_map() -> None:
-    left, right = st.columns([3, 1])
-    with right:
-        exports.show(space, rows)
-        basemap = st.toggle(
-            "Basemap",
-            disabled=image.georeference is None,
-            help="Loads tiles from OpenStreetMap, which tells its servers where you are looking.",
-        )
-        with_labels = bool(space.imagery.labels) and st.toggle("Labels, in green", True)
     with left:
-        images = placed if image.georeference else chosen
-        clicked = leaflet.show(space, leaflet.Scope(images, start, rows, with_labels, basemap))
-        st.caption(f"{space.caption} {where} Searched at scale {describe_scales(image.scales)}.")
-    if "image" in clicked and names[clicked["image"]] != state["mapped"]:
-        state["mapped"] = names[clicked["image"]]
+        clicked, left_out = leaflet.show(scope, basemap, with_labels)
+        st.caption(f"{where} {left_out}")
+    name = clicked["image"]
+    if name in images and "x1" not in clicked and name != state["mapped"]:
+        state["mapped"] = name
         st.rerun()
     with right:
-        if (row := clicked.get("row")) is None:
-            st.info("Orange outlines are known, and magenta unknown. Click one for its crop.")
-            return
-        gallery.show_rows(space, np.array([row]), width=160)
-        ((wide, tall),) = sizes_in_metres(run, np.array([row]))
-        st.markdown(
-            f"Size **{wide:.1f} × {tall:.1f} m**  \n"
-            * bool(image.georeference)
-            + f"Class score **{run.top_score[row]:.2f}**  \n"
-            f"Objectness **{run.objectness[row]:.2f}**  \n"
-            f"Radius **{run.radius[row]:.2f}**"
-        )
+        if "x1" not in clicked or not layer.show_box(project, mapped, name, clicked):
+            st.caption("Click a box for its crop. Filled boxes are those that you have checked.")
 
 
 show_map()

@@ -1,9 +1,11 @@
 """The map. It gets only what is in view, again after each move, from the app's own server."""
 
 import importlib
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -13,77 +15,119 @@ from folium import FeatureGroup
 from PIL import Image
 from streamlit_folium import st_folium
 
-from hyrs.analysis.table import sizes_in_metres
+from hyrs.analysis.detections import CORNERS, Detections
 from hyrs.data.imagery.geo import box_rings
 from hyrs.data.imagery.scene import Window
 from hyrs.figures import colours, maps, pictures, viewport
 from hyrs.figures.viewport import Bounds, Visible
-from ui.imagery import Source, read
-from ui.workspace import Workspace
+from hyrs.project import Project
+from hyrs.project.imagery import File, read
+from hyrs.project.verdicts import UNREVIEWED
 
 CLICKABLE = 500  # The best boxes in view are shapes. The rest are painted into the imagery.
-PICTURES = 36  # The most scenes whose imagery is drawn at once.
-SPECK = 24  # A scene that spans fewer pixels on screen is only its footprint.
+LABELS = 2000  # The most of a data set's labels that are drawn at once.
+PICTURES = 200  # The most images whose pixels are drawn at once.
+SPECK = 24  # An image that spans fewer pixels on screen is only its footprint.
+THUMBNAIL = 256
+FRAME = (
+    "<style>.st-key-leaflet iframe { height: max(420px, 100vh - 15.5rem); display: block }</style>"
+)
 
 
 @dataclass(frozen=True)
 class Scope:
-    images: list[int]  # Georeferenced ones, or a single one that is not.
+    project: Project
+    found: Detections  # What to draw. Its images are georeferenced, or a single one that is not.
     start: Bounds
-    rows: np.ndarray  # The detections to draw, best first.
-    labels: bool
-    basemap: bool
+    subject: str  # The map goes back to `start` when this changes.
+
+    @cached_property
+    def rows(self) -> dict[str, np.ndarray]:
+        """Each image's positions in the table."""
+        groups = self.found.table.groupby("image").indices
+        return {image.name: groups.get(image.name, np.zeros(0, int)) for image in self.found.images}
+
+    @cached_property
+    def boxes_xyxy(self) -> np.ndarray:
+        return np.asarray(self.found.table[CORNERS], float)
+
+    @cached_property
+    def shades(self) -> np.ndarray:
+        """Each row's colour."""
+        codes, names = pd.factorize(self.found.table["label"])
+        order = pictures.palette_order(self.found)
+        return np.asarray(np.array([colours.box_colour(n, order) for n in names], object)[codes])
 
 
-def show(space: Workspace, scope: Scope) -> dict[str, Any]:
-    """Return the properties of the shape that was clicked last: a `row`, or an `image`."""
-    run = space.run
-    # Rows of another run mean other boxes.
-    key = f"map {id(space.detected)} {scope.images[0]} {scope.start} {scope.basemap}"
-    if st.session_state.get("map") != key:
-        st.session_state.pop(key, None)
-    st.session_state["map"] = key
-    view = _view(st.session_state.get(key) or {}) or _framed(scope.start)
-    number = {image.name: index for index, image in enumerate(run.images)}
-    parts = viewport.visible([run.images[index] for index in scope.images], view)
-    parts = [replace(part, image=number[part.image.name]) for part in parts]
-    rows = _in_view(space, scope.rows, parts)
+def show(scope: Scope, basemap: bool, labels: bool) -> tuple[dict[str, Any], str]:
+    """Return what was clicked last, and in words what the map leaves out.
 
-    group, on_earth = FeatureGroup(), bool(run.images[scope.images[0]].georeference)
-    for part in [part for part in parts if part.span >= SPECK][:PICTURES][::-1]:
-        rest = rows[CLICKABLE:][run.image[rows[CLICKABLE:]] == part.image]
-        for overlay in _overlays(space, part, rest):
+    A click gives an `image`, and for a box its corners.
+    """
+    on_earth, (key, start) = bool(scope.found.images[0].georeference), _opening(scope, basemap)
+    view, screen = _view(st.session_state.get(key), on_earth) or (_framed(start), viewport.SCREEN)
+    parts = viewport.visible(scope.found.images, view, screen)
+    drawn = [part for part in parts if part.span >= SPECK][:PICTURES]
+    rows = [_within(scope.rows[part.image.name], scope.boxes_xyxy, part.window) for part in drawn]
+    ranked = np.sort(np.concatenate([np.zeros(0, int), *rows]))
+    first_painted = ranked[CLICKABLE] if len(ranked) > CLICKABLE else np.inf
+
+    group = FeatureGroup()
+    for part, mine in zip(drawn, rows, strict=True):
+        for overlay in _overlays(scope, part, mine[mine >= first_painted][::-1]):
             overlay.layer().add_to(group)
-    if len(scope.images) > 1:
-        _add_footprints(group, space, parts)
-    _add_boxes(group, space, parts, rows[:CLICKABLE], scope.labels)
+    if len(scope.found.images) > 1 and parts:
+        _add_footprints(group, scope, parts, len(drawn))
+    unlabelled = labels and _add_labels(group, scope.project, drawn)
+    _add_boxes(group, scope, ranked[:CLICKABLE])
 
     leaflet, jquery = _serve("leaflet"), _serve("jquery")
     scripts = [f"{leaflet}/leaflet.js", f"{jquery}/jquery.min.js"]
-    state = st_folium(
-        maps.base_map(scope.start, on_earth, scope.basemap, scripts, [f"{leaflet}/leaflet.css"]),
-        key=key,
-        height=560,
-        use_container_width=True,
-        returned_objects=["last_active_drawing", "bounds"],
-        feature_group_to_add=group,
-    )
-    crowded = f" The best {CLICKABLE} can be clicked; zoom in for the rest." * (
-        len(rows) > CLICKABLE
-    )
-    st.caption(f"{len(rows):,} of {len(scope.rows):,} detections are in or near the view.{crowded}")
-    return dict((state.get("last_active_drawing") or {}).get("properties", {}))
+    st.html(FRAME)
+    with st.container(key="leaflet"):
+        state = st_folium(
+            maps.base_map(start, on_earth, basemap, scripts, [f"{leaflet}/leaflet.css"]),
+            key=key,
+            use_container_width=True,
+            returned_objects=["last_active_drawing", "bounds", "zoom"],
+            feature_group_to_add=group,
+        )
+    left_out = {
+        f"{len(parts) - len(drawn):,} of the images in view are only outlined": parts != drawn,
+        f"only the best {CLICKABLE} boxes can be clicked": len(ranked) > CLICKABLE,
+        f"only {LABELS:,} labels are drawn": unlabelled,
+    }
+    notes = ", and ".join(note for note, applies in left_out.items() if applies)
+    clicked = dict((state.get("last_active_drawing") or {}).get("properties", {}))
+    clicked["image"] = unquote(clicked.get("image", ""))
+    return clicked, notes and f"Zoom in for more: {notes}."
 
 
-def _view(state: dict[str, Any]) -> Bounds | None:
-    corners = state.get("bounds") or {}
+def _opening(scope: Scope, basemap: bool) -> tuple[str, Bounds]:
+    """The map's key, and where it opens.
+
+    Another basemap, or a return from another page, takes a new map. It opens where the last was.
+    """
+    state = st.session_state
+    number, subject, occasion, start = state.get("map", (0, None, None, None))
+    if (subject, occasion) != (scope.subject, (basemap, state["visit"])):
+        view = _view(state.pop(f"map {number}", None), False)
+        number, start = number + 1, view[0] if view and subject == scope.subject else scope.start
+        state["map"] = number, scope.subject, (basemap, state["visit"]), start
+    return f"map {number}", start
+
+
+def _view(state: dict[str, Any] | None, on_earth: bool) -> tuple[Bounds, float] | None:
+    """What the map shows, and its width in pixels."""
+    corners, zoom = (state or {}).get("bounds") or {}, (state or {}).get("zoom")
     values = [
         (corners.get(c) or {}).get(a) for c in ("_southWest", "_northEast") for a in ("lng", "lat")
     ]
-    if None in values:
+    if None in values or zoom is None:
         return None
     west, south, east, north = map(float, values)  # type: ignore[arg-type]
-    return (west, south, east, north) if west < east else None
+    width = (east - west) * 2**zoom * (256 / 360 if on_earth else 1)
+    return ((west, south, east, north), width) if west < east else None
 
 
 def _framed(start: Bounds) -> Bounds:
@@ -93,66 +137,74 @@ def _framed(start: Bounds) -> Bounds:
     return west - margin, south, east + margin, north
 
 
-def _in_view(space: Workspace, rows: np.ndarray, parts: list[Visible]) -> np.ndarray:
-    windows = np.zeros((len(space.run.images), 4))
-    for part in parts:
-        windows[part.image] = part.window
-    boxes, window = space.run.boxes_xyxy[rows], windows[space.run.image[rows]]
-    return np.asarray(
-        rows[((boxes[:, :2] < window[:, 2:]) & (boxes[:, 2:] > window[:, :2])).all(1)]
-    )
+def _within(rows: np.ndarray, boxes_xyxy: np.ndarray, window: Window) -> np.ndarray:
+    boxes = boxes_xyxy[rows]
+    return np.asarray(rows[((boxes[:, :2] < window[2:]) & (boxes[:, 2:] > window[:2])).all(axis=1)])
 
 
-def _overlays(space: Workspace, part: Visible, painted: np.ndarray) -> list[maps.Overlay]:
-    """A coarse picture of the whole scene, to show while panning, and a sharp one of the view."""
-    image = space.run.images[part.image]
-    source, whole = space.imagery.source(image.name), (0, 0, image.width, image.height)
-    coarse = [] if part.window == whole else [_overlay(source, whole, max(whole) // 512 + 1)]
-    if len(painted) == 0:
-        return [*coarse, _overlay(source, part.window, part.reduction)]
-    boxes = pictures.detection_boxes(space.run, space.decision, painted[::-1])
-    picture = maps.painted(_picture(source, part.window, part.reduction), part.window, boxes)
-    return [*coarse, maps.overlay(picture, read(source), part.window)]
+def _overlays(scope: Scope, part: Visible, painted: np.ndarray) -> list[maps.Overlay]:
+    """A coarse picture of the whole image, to show while panning, and a sharp one of the view."""
+    file = scope.project.imagery.file(part.image.name)
+    whole = (0, 0, part.image.width, part.image.height)
+    coarse = [] if part.window == whole else [_large(file, whole, max(whole) // 512 + 1)]
+    is_small = max(whole) <= THUMBNAIL * part.reduction and len(painted) < CLICKABLE
+    boxes = scope.boxes_xyxy[painted].tobytes(), tuple(scope.shades[painted])
+    return [*coarse, (_small if is_small else _large)(file, part.window, part.reduction, *boxes)]
 
 
-def _add_footprints(group: FeatureGroup, space: Workspace, parts: list[Visible]) -> None:
-    run = space.run
-    counts = np.bincount(run.image[space.decision.unknown], minlength=len(run.images))
-    for small in (False, True):
-        if mine := [part for part in parts if (part.span < 8 * SPECK) == small]:
-            images = [part.image for part in mine]
-            rings = viewport.footprints(run.images)[images]
-            centres = rings[:, :4].mean(axis=1, keepdims=True)
-            growth = np.array([max(1, SPECK / 2 / max(part.span, 1e-9)) for part in mine])
-            table = pd.DataFrame(
-                {
-                    "image": images,
-                    "text": [f"{run.images[i].name}: {counts[i]} unknown" for i in images],
-                    "colour": [maps.count_colour(counts[i], counts.max()) for i in images],
-                }
-            )
-            grown = centres + (rings - centres) * growth[:, None, None]
-            maps.shapes(grown, table.assign(tint=table["colour"]), fill=0.45 * small).add_to(group)
-
-
-def _add_boxes(
-    group: FeatureGroup, space: Workspace, parts: list[Visible], rows: np.ndarray, labels: bool
+def _add_footprints(
+    group: FeatureGroup, scope: Scope, parts: Sequence[Visible], drawn: int
 ) -> None:
-    run, rings, records = space.run, [], list[tuple[int | None, str, str, str]]()
-    for part in (part for part in parts if part.span >= SPECK):
-        image, mine = run.images[part.image], rows[run.image[rows] == part.image]
-        if labels and (truth := space.imagery.labels.get(image.name)):
-            truth = truth.where(np.arange(len(truth)) < 4 * CLICKABLE)
-            rings.append(box_rings(truth.boxes_xyxy, image.georeference))
-            records += [(None, name, colours.LABELLED, "transparent") for name in truth.names]
-        rings.append(box_rings(run.boxes_xyxy[mine], image.georeference))
-        boxes = pictures.detection_boxes(run, space.decision, mine)
-        for row, box, (wide, tall) in zip(mine, boxes, sizes_in_metres(run, mine), strict=True):
-            size = f", {wide:.1f} × {tall:.1f} m" * bool(image.georeference)
-            records.append((int(row), f"{box.name} {box.detail}{size}", box.colour, box.colour))
-    if records:
-        table = pd.DataFrame(records, columns=["row", "text", "colour", "tint"], dtype=object)
-        maps.shapes(np.concatenate(rings), table).add_to(group)
+    """The first `drawn` have their pixels on the map."""
+    images, spans = [part.image for part in parts], np.array([part.span for part in parts])
+    counts = np.array([len(scope.rows[image.name]) for image in images])
+    most = max(map(len, scope.rows.values()))
+    table = pd.DataFrame(
+        {
+            "image": [image.name for image in images],
+            "text": [f"{image.name}: {n:,}" for image, n in zip(images, counts, strict=True)],
+            "colour": [maps.count_colour(count, most) for count in counts],
+            "fill": np.where(np.arange(len(parts)) < drawn, 0.01 * (spans < 8 * SPECK), 0.45),
+        }
+    )
+    rings = viewport.footprints(images)
+    centres = rings[:, :4].mean(axis=1, keepdims=True)
+    grown = centres + (rings - centres) * (SPECK / 2 / spans.clip(1e-9)).clip(1)[:, None, None]
+    order = np.argsort(counts, kind="stable")
+    maps.shapes(grown[order], table.iloc[order], line=1).add_to(group)
+
+
+def _add_labels(group: FeatureGroup, project: Project, parts: Sequence[Visible]) -> bool:
+    """Outlines under the detections, so that they take no click from one. True if some are cut."""
+    rings, names = [], list[str]()
+    for part in parts:
+        if truth := project.imagery.truth(part.image.name):
+            rows = _within(np.arange(len(truth)), truth.boxes_xyxy, part.window)
+            rings.append(box_rings(truth.boxes_xyxy[rows], part.image.georeference))
+            names += [f"Label: {truth.names[row]}" for row in rows]
+    if names:
+        table = pd.DataFrame({"text": names[:LABELS], "colour": colours.LABELLED, "fill": 0})
+        maps.shapes(np.concatenate(rings)[:LABELS], table).add_to(group)
+    return len(names) > LABELS
+
+
+def _add_boxes(group: FeatureGroup, scope: Scope, rows: np.ndarray) -> None:
+    if len(rows) == 0:
+        return
+    # Large boxes go underneath, so that a small one inside stays clickable.
+    sides = scope.boxes_xyxy[rows, 2:] - scope.boxes_xyxy[rows, :2]
+    rows = rows[np.argsort(-sides.prod(axis=1), kind="stable")]
+    table, rings = scope.found.table.iloc[rows], np.empty((len(rows), 5, 2))
+    places = {image.name: image.georeference for image in scope.found.images}
+    for name, mine in table.groupby("image").indices.items():
+        rings[mine] = box_rings(scope.boxes_xyxy[rows[mine]], places[str(name)])
+    score = table["score"].map(" {:.2f}".format).where(table["status"] == UNREVIEWED, "")
+    shapes = table[["image", *CORNERS]].assign(
+        text=table["label"] + score + ", " + table["status"] + "\nin " + table["image"],
+        colour=scope.shades[rows],
+        fill=np.where(table["status"] == UNREVIEWED, 0.05, 0.4),
+    )
+    maps.shapes(rings, shapes).add_to(group)
 
 
 def _serve(package: str) -> str:
@@ -161,11 +213,18 @@ def _serve(package: str) -> str:
     return f"../{components.declare_component(package, path=folder).name}"
 
 
-@lru_cache(6)
-def _picture(source: Source, window: Window, reduction: int) -> Image.Image:
-    return maps.window_picture(read(source), window, reduction)
+@lru_cache(4)
+def _picture(file: File, window: Window, reduction: int) -> Image.Image:
+    return pictures.window_picture(read(file), window, reduction)
 
 
-@lru_cache(4 * PICTURES)
-def _overlay(source: Source, window: Window, reduction: int) -> maps.Overlay:
-    return maps.overlay(_picture(source, window, reduction), read(source), window)
+def _overlay(
+    file: File, window: Window, reduction: int, boxes: bytes = b"", shades: tuple[str, ...] = ()
+) -> maps.Overlay:
+    boxes_xyxy = np.frombuffer(boxes).reshape(-1, 4)
+    picture = maps.painted(_picture(file, window, reduction), window, boxes_xyxy, shades)
+    return maps.overlay(picture, read(file), window)
+
+
+# A view holds many small pictures or a few large ones, so neither cache passes about 100 MB.
+_small, _large = lru_cache(8 * PICTURES)(_overlay), lru_cache(64)(_overlay)

@@ -1,7 +1,10 @@
 """The parts of a folium map: at true positions for georeferenced scenes, else in pixel space."""
 
+import os
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
+from urllib.parse import quote
 
 import folium
 import numpy as np
@@ -10,14 +13,25 @@ from PIL import Image, ImageColor, ImageDraw
 
 from hyrs.data.imagery.geo import feature_collection, to_web_mercator
 from hyrs.data.imagery.scene import Scene, Window
-from hyrs.figures import colours
-from hyrs.figures.canvas import data_url
-from hyrs.figures.pictures import Box
+from hyrs.errors import HyrsError
+from hyrs.figures.pictures import data_url
 from hyrs.figures.viewport import Bounds
 
-MAX_PICTURE = 3072  # Pixels a side.
-NO_UNKNOWNS = "#4C9BD6"
-BACKDROP = "<style>div.leaflet-container { background: #80808022 }</style>"  # For either theme.
+NOTHING, MOST = "#4C7BD6", "#FFD84D"
+TILES = "HYRS_TILES"  # The variable that names another tile server.
+# The map takes the height of its frame, on a grey that suits either theme. Its links would
+# replace it, so they open a new tab.
+STYLE = """<base target="_blank"><style>
+body { margin: 0; overflow: hidden }
+div.leaflet-container { background: #80808022; height: 100vh !important; border-radius: 8px }
+div.leaflet-container { font-size: 12px !important }
+.leaflet-tooltip div { white-space: pre-line; width: max-content; max-width: 300px }
+path.leaflet-interactive:focus { outline: none }
+</style>"""
+LOOK = "({properties: p}) => ({color: p.colour, fill: p.fill > 0, fillOpacity: p.fill})"
+TOOLTIP = """({properties: p}, shape) => shape.bindTooltip(
+    () => Object.assign(document.createElement("div"), {textContent: decodeURIComponent(p.text)}),
+    {sticky: true})"""
 
 
 @dataclass(frozen=True)
@@ -37,38 +51,38 @@ def base_map(
         crs="EPSG3857" if on_earth else "Simple",
         tiles=None,
         control_scale=on_earth,
-        zoomSnap=0.25,
+        zoomSnap=0.05,
         minZoom=0 if on_earth else -10,
         maxZoom=24 if on_earth else 5,
     )
     map_.default_js = [(url, url) for url in scripts]
     map_.default_css = [(url, url) for url in styles]
-    map_.get_root().header.add_child(folium.Element(BACKDROP))  # type: ignore[attr-defined]
+    map_.get_root().header.add_child(folium.Element(STYLE))  # type: ignore[attr-defined]
     if basemap and on_earth:
-        folium.TileLayer("OpenStreetMap", max_zoom=24, max_native_zoom=19).add_to(map_)
+        tiles, credit = os.environ.get(TILES) or "OpenStreetMap", own_tile_server()
+        folium.TileLayer(tiles, max_zoom=24, max_native_zoom=19, attr=credit).add_to(map_)
     west, south, east, north = start
-    map_.fit_bounds([[south, west], [north, east]], padding=(8, 8))
+    map_.fit_bounds([[south, west], [north, east]])
     return map_
 
 
-def window_picture(scene: Scene, window: Window, reduction: int) -> Image.Image:
-    """With empty pixels transparent."""
-    span = np.subtract(window[2:], window[:2])
-    width, height = np.ceil(span / max(reduction, span.max() / MAX_PICTURE)).astype(int).tolist()
-    patch = scene.read(window, (width, height))
-    picture = Image.fromarray(patch.pixels).convert("RGBA")
-    if patch.valid is not None:
-        picture.putalpha(Image.fromarray(patch.valid))
-    return picture
+def own_tile_server() -> str | None:
+    """The host that takes OpenStreetMap's place, if the user has named one."""
+    if not (address := os.environ.get(TILES)):
+        return None
+    if not (match := re.fullmatch(r"https?://(?:[^/@]*@)?([\w.:{}\[\]-]+)/.*\{z\}.*", address)):
+        raise HyrsError(f"{TILES} must look like https://host/{{z}}/{{x}}/{{y}}.png.")
+    return match[1]
 
 
-def painted(picture: Image.Image, window: Window, boxes: list[Box]) -> Image.Image:
+def painted(
+    picture: Image.Image, window: Window, boxes_xyxy: np.ndarray, shades: Sequence[str]
+) -> Image.Image:
     """A browser slows down with thousands of shapes, but not with a picture of them."""
     picture = picture.copy()
     draw, zoom = ImageDraw.Draw(picture), picture.width / (window[2] - window[0])
-    corners = (np.array([box.xyxy for box in boxes]) - window[:2] * 2) * zoom
-    for xyxy, box in zip(corners.tolist(), boxes, strict=True):
-        draw.rectangle(xyxy, outline=box.colour, width=2)
+    for xyxy, colour in zip(((boxes_xyxy - window[:2] * 2) * zoom).tolist(), shades, strict=True):
+        draw.rectangle(xyxy, outline=colour, width=1 + (xyxy[2] - xyxy[0] > 8))
     return picture
 
 
@@ -81,28 +95,24 @@ def overlay(picture: Image.Image, scene: Scene, window: Window) -> Overlay:
     return Overlay(data_url(pixels), bounds)
 
 
-def shapes(rings: np.ndarray, table: pd.DataFrame, fill: float = 0.15) -> folium.GeoJson:
-    """`table` has each shape's `colour`, `tint` and tooltip `text`. A click reports its row."""
-    # Large shapes go underneath, so that a small one inside stays clickable.
-    order = np.argsort(-np.ptp(rings, axis=1).prod(axis=1), kind="stable")
-    table = table.iloc[order].assign(text=lambda t: t["text"].map(_inert))
+def shapes(rings: np.ndarray, table: pd.DataFrame, line: int = 2) -> folium.GeoJson:
+    """The last row is on top. A click reports its row.
+
+    `table` has each shape's `colour`, the opacity of its `fill`, and its tooltip's `text`. A shape
+    with no fill takes clicks on its outline alone.
+    """
+    # folium renders its output again as a template, so users' text travels percent-encoded.
+    texts = {name: table[name].map(quote) for name in ("text", "image") if name in table}
     return folium.GeoJson(
-        feature_collection(table, rings[order]),
-        tooltip=folium.GeoJsonTooltip(["text"], labels=False),
-        style=folium.JsCode("({properties: p}) => ({color: p.colour, fillColor: p.tint})"),
-        weight=2,
-        fillOpacity=fill,
-        fill=bool(fill),
+        feature_collection(table.assign(**texts), rings),
+        on_each_feature=folium.JsCode(TOOLTIP),
+        style=folium.JsCode(LOOK),
+        weight=line,
     )
 
 
 def count_colour(count: int, most: int) -> str:
-    """From blue for none to the unknowns' magenta for the most."""
-    ends = np.array([ImageColor.getrgb(colour) for colour in (NO_UNKNOWNS, colours.NOVEL)])
+    """From blue for none to yellow for the most."""
+    ends = np.array([ImageColor.getrgb(colour) for colour in (NOTHING, MOST)])
     mixed = ends[0] + (ends[1] - ends[0]) * np.log1p(count) / np.log1p(max(most, 1))
     return "#" + bytes(mixed.round().astype(np.uint8)).hex()
-
-
-def _inert(text: str) -> str:
-    """Leaflet takes a tooltip for HTML, and folium renders its output again as a template."""
-    return escape(text).replace("{", "&#123;")

@@ -1,7 +1,9 @@
 """Imagery with boxes drawn on it."""
 
+import base64
+import io
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,9 +11,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from hyrs.analysis.decide import Decision, label_names
 from hyrs.analysis.detections import CORNERS, Detections
-from hyrs.analysis.run import Run
 from hyrs.data.imagery.scene import Scene, Window
 from hyrs.data.labels.boxes import UNKNOWN, Labels
 from hyrs.figures import colours
@@ -47,26 +47,9 @@ def palette_order(found: Detections) -> tuple[str, ...]:
     return (*found.classes, *sorted(others))
 
 
-def detection_boxes(run: Run, decision: Decision, rows: Iterable[int]) -> list[Box]:
-    names = label_names(run)
-    colour = [colours.box_colour(name, run.classes) for name in names]
-    return [
-        Box(run.boxes_xyxy[row], colour[label], names[label], f"{decision.score[row]:.2f}")
-        for row in rows
-        for label in [decision.label[row]]
-    ]
-
-
 def label_boxes(labels: Labels) -> list[Box]:
     pairs = zip(labels.boxes_xyxy, labels.names, strict=True)
     return [Box(xyxy, colours.LABELLED, name) for xyxy, name in pairs]
-
-
-def detections(
-    scene: Scene, run: Run, decision: Decision, image: int, side: int = PICTURE_SIDE, line: int = 4
-) -> Image.Image:
-    rows = np.flatnonzero(decision.detected & (run.image == image))
-    return annotate(scene, detection_boxes(run, decision, rows), side, line)
 
 
 def picture_of(
@@ -133,18 +116,11 @@ def crop(scene: Scene, box: Box) -> Image.Image:
     return picture
 
 
-def most_telling(run: Run, decision: Decision) -> list[int]:
-    """Images in order of how well they mix known and unknown objects.
-
-    Labels decide where there are any, so that examples are not picked for being detected well.
-    """
-    images, ids = run.truth.image, run.truth.class_id
-    if not run.labelled:
-        images, ids = run.image[decision.detected], decision.label[decision.detected]
-    counts = np.zeros((len(run.images), len(run.classes) + 1), int)
-    np.add.at(counts, (images, ids), 1)
-    merit = (1 + counts[:, :-1].clip(max=2).sum(axis=1)) * (1 + counts[:, -1].clip(max=6))
-    return [int(index) for index in np.argsort(-merit, kind="stable")]
+def data_url(pixels: np.ndarray) -> str:
+    """RGB or RGBA."""
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, "WEBP", quality=85, method=0)
+    return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 
 def telling_images(found: Detections) -> list[int]:

@@ -4,15 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
+import shapely
 
-from hyrs.analysis.run import RunImage
+from hyrs.analysis.detections import RunImage
 from hyrs.data.imagery.geo import box_rings
 from hyrs.data.imagery.georeference import Georeference
 from hyrs.data.imagery.scene import Window
+from hyrs.geometry.overlap import survivors
 
-SCREEN = 1000  # About the map's width in pixels.
+SCREEN = 1000  # About the map's width in pixels, until it has reported.
+SAME_GROUND = 0.6  # The IoU above which one image would hide another.
 SNAP = 256  # Windows grow to this grid on screen, so that a small pan needs no new picture.
 
 # West, south, east, north. In pixel space, y is negated.
@@ -44,11 +48,22 @@ def around(image: RunImage, box_xyxy: np.ndarray) -> Bounds:
     return bounds_of(box_rings(wider, image.georeference))
 
 
-def visible(images: Sequence[RunImage], view: Bounds) -> list[Visible]:
+def uncovered(images: Sequence[RunImage]) -> list[RunImage]:
+    """Of images of the same ground, such as two years of a tile, only the first."""
+    outlines = shapely.make_valid(shapely.polygons(footprints(images).reshape(-1, 5, 2)))
+    pairs = shapely.STRtree(outlines).query(outlines, "intersects")
+    first, later = pairs[:, pairs[0] < pairs[1]]
+    common = shapely.area(shapely.intersection(outlines[first], outlines[later]))
+    areas = shapely.area(outlines)
+    same = common > SAME_GROUND * (areas[first] + areas[later] - common)
+    return list(compress(images, survivors(len(images), first[same], later[same])))
+
+
+def visible(images: Sequence[RunImage], view: Bounds, screen: float = SCREEN) -> list[Visible]:
     """Those of the images that the view touches, the largest on screen first."""
     rings = footprints(images)
     low, high = np.maximum(rings.min(axis=1), view[:2]), np.minimum(rings.max(axis=1), view[2:])
-    spans = SCREEN * np.ptp(rings[..., 0], axis=1) / max(view[2] - view[0], 1e-12)
+    spans = screen * np.ptp(rings[..., 0], axis=1) / max(view[2] - view[0], 1e-12)
     found = [
         _part(images[k], (*low[k], *high[k]), float(spans[k]))
         for k in np.flatnonzero((low < high).all(axis=1))
@@ -70,6 +85,6 @@ def _part(image: RunImage, seen: tuple[float, ...], span: float) -> Visible | No
     return Visible(image, (x1, y1, x2, y2), reduction, span)
 
 
-@lru_cache(8192)
+@lru_cache(2**14)
 def _footprint(width: int, height: int, place: Georeference | None) -> np.ndarray:
     return np.asarray(box_rings(np.array([[0, 0, width, height]]), place)[0])
