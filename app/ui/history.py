@@ -1,6 +1,7 @@
 """Undo and Redo, each with the name of its action."""
 
 import textwrap
+import time
 from collections.abc import Callable
 
 import streamlit as st
@@ -8,6 +9,8 @@ import streamlit as st
 from hyrs.project import Project
 from hyrs.project.history import Action
 from ui.text import plain
+
+DOUBLE_CLICK = 0.3  # Seconds. Its second half would land on the next action's button.
 
 
 def buttons(project: Project) -> None:
@@ -19,7 +22,9 @@ def buttons(project: Project) -> None:
 
 def _button(verb: str, action: Action | None, do: Callable[[Action | None], Action | None]) -> None:
     def click() -> None:
-        done = do(action)
+        if time.monotonic() < st.session_state.get("undone at", 0) + DOUBLE_CLICK:
+            return
+        done, st.session_state["undone at"] = do(action), time.monotonic()
         notice = f"{verb}ne: {done.title}" if done else "The project has changed. Look again."
         st.session_state["notices"].append(notice)
 

@@ -5,6 +5,8 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
+from ui.navigation import RESEARCHER
+
 PIXEL_OF = """(plot, [x, y]) => {
     const {xaxis, yaxis} = plot._fullLayout, frame = plot.getBoundingClientRect();
     return [frame.left + xaxis._offset + xaxis.d2p(x), frame.top + yaxis._offset + yaxis.d2p(y)];
@@ -17,7 +19,11 @@ def settle(tab):
 
 
 def go_to(tab, page):
-    tab.get_by_test_id("stTopNavLink").filter(has_text=page).first.click()
+    if page in [title for title, *_ in RESEARCHER.values()]:
+        tab.get_by_test_id("stTopNavSection").filter(has_text="Research").first.click()
+        tab.get_by_role("link", name=page).first.click()
+    else:
+        tab.get_by_test_id("stTopNavLink").filter(has_text=page).first.click()
     settle(tab)
 
 
@@ -58,3 +64,25 @@ def open_path(tab, path, query="?model=nwpu-8", split=None):
         tab.get_by_role("option", name=f"split {split}").click()
         expect(metric(tab, "Unknown AP").or_(metric(tab, "mAP")).first).to_be_visible()
     expect(metric(tab, "Images searched")).to_have_text(re.compile(r"^(\d+) of \1$"))
+
+
+def on_stage(tab, x, y):
+    """Where a pixel of the image is on the screen, in the editor or on Review."""
+    script = """(svg, [x, y]) => {
+        const point = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM());
+        return [point.x, point.y];
+    }"""
+    return tab.locator("svg.stage").evaluate(script, [x, y])
+
+
+def drag(tab, start, end):
+    tab.mouse.move(*on_stage(tab, *start))
+    tab.mouse.down()
+    tab.mouse.move(*on_stage(tab, *end), steps=3)
+    tab.mouse.up()
+
+
+def saved(tab):
+    """Wait until the server has every edit."""
+    tab.wait_for_function("!Object.keys(localStorage).some(key => key.startsWith('hyrs '))")
+    settle(tab)

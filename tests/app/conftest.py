@@ -23,10 +23,11 @@ def browser():
 
 
 @contextlib.contextmanager
-def serve(folder, env=None):
-    """`hyrs app`, started from another folder and with no option but its port."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def serve(folder, env=None, port=None):
+    """`hyrs app`, started from another folder and with no option but its port. It is killed."""
+    if port is None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
     with subprocess.Popen(
         [sys.executable, "-m", "hyrs", "app", "--port", str(port)], cwd=folder, env=env
     ) as app:

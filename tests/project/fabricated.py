@@ -21,11 +21,13 @@ def noise(path, seed=0, size=(300, 200)):
 
 
 def store_run(project, name, proposals, model=None):
-    """`proposals` are made by `known` and `novel`."""
+    """`proposals` are made by `known` and `novel`. Those at one height look alike."""
     search, image = project.search(model), project.imagery.identify(name)
     scene = project.imagery.scene(name)
     run = make_run((proposals, None))
     run = replace(run, images=(RunImage("", *scene.size, georeference=scene.georeference),))
+    height = run.boxes_xyxy[:, 1].astype(int) // 30 % 8
+    run = replace(run, appearance=100 * np.eye(8, dtype=np.int8)[height])
     search.folder.mkdir(parents=True, exist_ok=True)
     save_runs({"full": run}, search.folder / f"{image.version}.parquet")
 
