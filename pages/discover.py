@@ -9,7 +9,7 @@ from hyrs.project import discovery, verdicts
 from ui import charts, crops, editor, labelling, navigation, session, status, workspace
 from ui.text import counted
 
-LISTED = 8
+LISTED = 6
 TOOLS = {"like": ("search", "More like this"), "correct": ("edit", "Correct its box")}
 
 project, state = session.project(), st.session_state
@@ -71,7 +71,7 @@ with left:
                     width="stretch",
                 )
     with st.container(horizontal=True, horizontal_alignment="distribute"):
-        for label, to in (("Earlier", first - LISTED), ("Later", first + LISTED)):
+        for label, to in (("Back", first - LISTED), ("More groups", first + LISTED)):
             if 0 <= to < len(numbers):
                 turn = {"group": visit.to(numbers[to])}
                 st.button(label, on_click=state.update, args=(turn,), type="tertiary")

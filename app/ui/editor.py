@@ -40,11 +40,16 @@ def show(
     key: str,
     cell: Sequence[float] | None = None,
     classes: Sequence[str] | None = None,
+    margin: float = 0,
 ) -> None:
-    """With `cell`, only that window and its surroundings. With `classes`, only their boxes."""
+    """With `cell`, only that window and at least `margin` pixels around it. With `classes`, only
+    their boxes."""
     file = project.imagery.file(image)
     size = read(file).size
-    frame = _grown(cell, MARGIN, (0, 0, *size)) if cell is not None else (0, 0, *size)
+    frame = 0, 0, *size
+    if cell is not None:
+        margin = max(margin, MARGIN * float(np.ptp(np.reshape(cell, (2, 2)), axis=0).max()))
+        frame = _grown(np.add(cell, (-margin, -margin, margin, margin)).tolist(), 0, frame)
     looked_at, box, visit = st.session_state.get("looked at", (None, None, ""))
     if looked_at == image and cell is None:
         reach = max(150, 3 * float(np.ptp(np.reshape(box, (2, 2)), axis=0).max()))

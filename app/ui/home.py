@@ -26,7 +26,7 @@ PICTURED = 50  # The picture is of one of the first images.
 
 
 def title(project: Project) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.subheader(plain(project.name), anchor=False)
         with st.popover("Rename", type="tertiary"), st.form(f"name {project.id}", border=False):
             name = st.text_input("The project's name", project.name, max_chars=100)

@@ -216,6 +216,7 @@ def _offer_labels(project: Project, source: Source) -> None:
     st.selectbox(
         plain(f"It has {found or 'labels'}"),
         [NOT_USED, *splits],
+        [NOT_USED, *splits].index(now),
         format_func=lambda s: s if s == NOT_USED else f"Score against them, on the split {s}",
         key=key,
         on_change=attempt,

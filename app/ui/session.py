@@ -139,6 +139,9 @@ def _follow_link() -> None:
     else:
         if bookmark:
             open_project(examples.scene())
+        elif not tab() and st.session_state["page"] in set(navigation.ANALYST) - {"overview"}:
+            # The menu's links name no project, and may have been opened in a new tab.
+            open_project(next(iter(Project.all(on_error=lambda _: None)), None))
         if example := settings_project():
             given = thresholds if thresholds.given else None
             example.configure(model=tab().get("model"), thresholds=given)

@@ -61,10 +61,12 @@ def show(page: str) -> None:
     }
     shown = _controls(page)
     settings.offer({name: values[name] for name in shown})
+    # Each value is also its control's default. A control that the browser makes late misses what
+    # was put under its key, and would report its default back as the user's choice.
     with st.sidebar:
         if "benchmark" in shown and (opened := session.opened()):
             titles = {False: plain(opened.name), True: examples.NWPU_TITLE}
-            st.radio("Imagery", titles, format_func=titles.__getitem__, key="benchmark")
+            st.radio("Imagery", titles, int(project is None), titles.__getitem__, "benchmark")
         elif project:
             kind = "Example" if examples.is_example(project) else "Project"
             st.markdown(f":gray[:small[{kind}]]  \n**{plain(project.name)}**")
@@ -73,7 +75,7 @@ def show(page: str) -> None:
             st.error(plain(refused))
         for name, (label, tip) in (FOR_RESEARCHERS if researching else FOR_ANALYSTS).items():
             if name in shown:
-                st.slider(label, 0.0, 1.0, step=0.01, key=name, help=tip)
+                st.slider(label, 0.0, 1.0, values[name], 0.01, key=name, help=tip)
             if name == "score" and name in shown and rules.under(given).class_scores:
                 own = ", ".join(f"{label} {cut:.2f}" for label, cut in rules.class_scores)
                 st.caption(plain(f"The model has its own for: {own}. The slider sets one for all."))
@@ -81,10 +83,10 @@ def show(page: str) -> None:
             reset = settings.reset_thresholds
             st.button("Reset thresholds", on_click=reset, type="tertiary", icon=":material/replay:")
         for name in [name for name in TOGGLES if name in shown]:
-            st.toggle(TOGGLES[name], key=name, help="Switches to a head trained without it.")
+            st.toggle(TOGGLES[name], values[name], name, "Switches to a head trained without it.")
         if "hul" in shown and not VARIANTS[variant()].hul:
             st.caption("Without HUL, τρ plays no part: a faint class score means unknown.")
-        _reading(shown)
+        _reading({name: values[name] for name in shown})
 
 
 def has_ablations() -> bool:
@@ -124,9 +126,11 @@ def _controls(page: str) -> list[str]:
 def _model() -> None:
     first = DEFAULT_MODEL, OPEN_WORLD_MODEL
     names = sorted(model_files(MODEL_CARD), key=lambda name: name not in first)
+    names = list(dict.fromkeys([*names, model()]))
     st.selectbox(
         "Model",
-        list(dict.fromkeys([*names, model()])),
+        names,
+        names.index(model()),
         key="model",
         accept_new_options=True,
         help=f"{DEFAULT_MODEL} is the one to use on your imagery. {OPEN_WORLD_MODEL} was never "
@@ -135,11 +139,12 @@ def _model() -> None:
     )
 
 
-def _reading(shown: list[str]) -> None:
+def _reading(shown: dict[str, Any]) -> None:
     if "scales" in shown:
         left, right = st.columns(2)
         left.text_input(
             "Scale",
+            shown["scales"],
             key="scales",
             placeholder="auto",
             help="Magnifications to search at. Give 2 for very small objects, 0.25 for very large "
@@ -147,10 +152,12 @@ def _reading(shown: list[str]) -> None:
         )
         right.text_input(
             "Bands",
+            shown["bands"],
             key="bands",
             placeholder="auto",
             help="The numbers of the red, green and blue bands, such as 5,3,2.",
         )
     if "device" in shown:
-        devices = DEVICES | {name: DEVICES.get(name, name) for name in [st.session_state["device"]]}
-        st.selectbox("Run on", devices, format_func=devices.__getitem__, key="device")
+        devices = {**DEVICES, shown["device"]: DEVICES.get(shown["device"], shown["device"])}
+        index = list(devices).index(shown["device"])
+        st.selectbox("Run on", devices, index, devices.__getitem__, "device")

@@ -147,7 +147,7 @@ export default widget(root => {
     notice.textContent = crop ? "" : cursor < data.total ? "Loading…" : "That is the end of this list.";
     hint.textContent = draft
       ? "The arrows move the box, and Shift with them resizes it. Enter saves it; Esc leaves it as it was."
-      : "The arrows move among the crops. Z takes back your last decision. Drag the box or its handles to fix it.";
+      : "Arrows move among the crops, and Z takes back a decision. Drag the box to fix it.";
     if (!crop) return void [stage, about].forEach(node => node.replaceChildren());
     const box = draft ?? boxOf(crop), [kind, text] = look(crop);
     stage.setAttribute("viewBox", viewBox(crop.window));

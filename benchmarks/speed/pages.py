@@ -9,16 +9,30 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import Locator, Page, sync_playwright
 
 from benchmarks.speed.timing import Timing, seconds
 
 HERE = Path(__file__).parent
-VIEWS = (
-    *("", "map", "discover", "teach", "disk", "radius", "ablation", "ablation?ablation=Disk"),
-    *("ablation?ablation=Table V", "hml", "evaluation", "geometry"),
-)
+ANALYST = {"slider": ("slider", "Caution with known classes", "ArrowRight")}
+SLIDER = {"slider": ("slider", "Radius threshold", "ArrowRight")}
+TOGGLE = {"toggle": ("switch", "DOL", "Space")}
+VIEWS: dict[str, dict[str, tuple[Any, str, str]]] = {
+    **dict.fromkeys(("map", "discover", "review"), ANALYST),
+    **dict.fromkeys(("disk", "radius", "ablation", "evaluation"), SLIDER | TOGGLE),
+    **dict.fromkeys(("ablation?ablation=Disk", "ablation?ablation=Table V"), SLIDER | TOGGLE),
+    "geometry": TOGGLE,
+}
+KEYS = 40  # Decisions on Review.
+# Seconds from a key press until the browser has drawn the next crop.
+DECIDE = """async () => {
+    const start = performance.now();
+    dispatchEvent(new KeyboardEvent('keydown', {key: 'a'}));
+    for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+    return (performance.now() - start) / 1000;
+}"""
 # Seconds from the next key press until the rerun has ended and the browser has nothing to draw.
 WATCH = """() => { window.redrawn = new Promise(resolve => {
     const app = document.querySelector('[data-testid=stApp]');
@@ -48,23 +62,27 @@ def timings(data: Path, scratch: Path) -> Iterator[Timing]:
         slider = tab.get_by_role("slider", name="Radius threshold")
         floor = _redraw(tab, slider, "ArrowRight")
         yield Timing("App, first page", seconds(lambda: _open(tab, app)), "a bare page", opened)
-        for view in VIEWS:
+        for view, controls in VIEWS.items():
             _open(tab, f"{app}/{view}")
-            controls = {
-                "slider": (slider, "ArrowRight"),
-                "toggle": (tab.get_by_role("switch", name="DOL"), "Space"),
-            }
-            for name, (control, key) in controls.items():
-                yield Timing(
-                    f"App, {name}, /{view}", _redraw(tab, control, key), "a bare page", floor
-                )
+            for name, (role, label, key) in controls.items():
+                taken = _redraw(tab, tab.get_by_role(role, name=label), key)
+                yield Timing(f"App, {name}, /{view}", taken, "a bare page", floor)
+        _open(tab, f"{app}/review")
+        times = []
+        for _ in range(KEYS):
+            tab.wait_for_timeout(300)
+            times.append(tab.evaluate(DECIDE))
+        note = f"the slowest of {KEYS} took {max(times):.3f} s"
+        yield Timing(
+            "Review, key to next crop", statistics.median(times), "a bare page", floor, note
+        )
 
 
 def _open(tab: Page, url: str) -> None:
     tab.goto(url)
-    tab.locator("[data-testid=stCaptionContainer], [data-testid=stAlert]").first.wait_for(
-        timeout=120_000
-    )
+    drawn = "[data-testid=stCaptionContainer], [data-testid=stAlert], .crop"
+    tab.locator(drawn).first.wait_for(timeout=120_000)
+    tab.get_by_role("progressbar").first.wait_for(state="detached", timeout=120_000)
     tab.wait_for_selector("[data-test-script-state=notRunning]", timeout=120_000)
 
 

@@ -52,6 +52,7 @@ class History:
             try:
                 db.execute("DELETE FROM actions WHERE undone = 1")
                 added = db.execute("INSERT INTO actions VALUES (NULL, ?, 0, ?)", (title, token))
+                self.database.changed("labels")  # Nothing read from here on is cached as the old.
                 before = db.total_changes
                 yield Action(added.lastrowid or 0, title, token)
                 changes = db.total_changes - before

@@ -21,6 +21,7 @@ from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL, model_dir
 from hyrs.project import pictures
 from hyrs.project.database import Database
+from hyrs.project.pictures import stamp_of
 
 MAX_IMAGES = 10_000
 UPLOADS = "uploads"
@@ -81,14 +82,6 @@ def read(file: File) -> Scene:
     with file.naming_errors():
         scene = files.open_scene(file.path, file.bands)
     return Cropped(scene, file.window) if file.window else scene
-
-
-def stamp_of(path: Path) -> str | None:
-    try:
-        stat = path.stat()
-    except OSError:
-        return None
-    return f"{stat.st_size} {stat.st_mtime_ns}"
 
 
 def typed_path(text: str | Path) -> Path:

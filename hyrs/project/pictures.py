@@ -2,15 +2,27 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-from hyrs.data.imagery.scene import Scene
+from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.scene import Bands, Cropped, Scene, Window
 from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.dataset import Sample
 from hyrs.errors import HyrsError
 from hyrs.project.database import Database
 
 READING = ("size", "bands", "window", "scales")  # The fields of a sample that say how to open it.
+
+
+def stamp_of(path: Path) -> str | None:
+    """Changes when the file does. None if it is gone."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return f"{stat.st_size} {stat.st_mtime_ns}"
 
 
 def register(database: Database, sample: Sample, scene: Scene) -> int:
@@ -67,21 +79,36 @@ class Pictures:
                     database.full_path(path), Labels.of(labels[id_]), name, **how
                 )
                 self.keys[id_] = pixels or bytes_, bytes_
+        files = database.rows("SELECT picture, path, stamp FROM files")
+        self._identified = {
+            (i, database.full_path(p), stamp) for i, p, stamp in files if i in labels
+        }
 
     def by_key(self) -> dict[str, Sample]:
         return {self.keys[id_][0]: sample for id_, sample in self.samples.items()}
 
     def is_in(self, picture: int, sample: Sample) -> bool:
         """Whether the sample's file holds the pixels that were labelled."""
-        (pixels, bytes_), size = self.keys[picture], self.samples[picture].size
-        try:
-            scene = sample.open()
-            return scene.fingerprint == bytes_ or (
-                scene.size == size and scene.pixel_digest == pixels
-            )
-        except (HyrsError, OSError):
-            return False
+        (pixels, bytes_), stamp = self.keys[picture], stamp_of(sample.path)
+        if stamp and (picture, sample.path, stamp) in self._identified:
+            return True
+        file = sample.path, stamp, sample.bands, sample.window
+        return _fact("size", *file) == self.samples[picture].size and (
+            _fact("fingerprint", *file) == bytes_ or _fact("pixel_digest", *file) == pixels
+        )
 
     def lost(self) -> dict[int, Sample]:
         """Those whose file has moved or changed."""
         return {id_: s for id_, s in self.samples.items() if not self.is_in(id_, s)}
+
+
+@lru_cache(50_000)
+def _fact(
+    name: str, path: Path, _stamp: str | None, bands: Bands | None, window: Window | None
+) -> object:
+    """An attribute of a file's scene, or None if it cannot be read. A digest reads all of it."""
+    try:
+        scene = open_scene(path, bands)
+        return getattr(Cropped(scene, window) if window else scene, name)
+    except (HyrsError, OSError):
+        return None

@@ -20,8 +20,8 @@ def settle(tab):
 
 def go_to(tab, page):
     if page in [title for title, *_ in RESEARCHER.values()]:
-        tab.get_by_test_id("stTopNavSection").filter(has_text="Research").first.click()
-        tab.get_by_role("link", name=page).first.click()
+        tab.get_by_test_id("stTopNavSection").filter(has_text="Research").last.click()
+        tab.get_by_role("menuitem", name=page).first.click()
     else:
         tab.get_by_test_id("stTopNavLink").filter(has_text=page).first.click()
     settle(tab)

@@ -101,6 +101,9 @@ def test_a_page_has_only_the_controls_that_change_it(project):
 
     assert controls("overview") == {"score", "objectness", "radius", "scales", "bands"}
     assert controls("discover") == {"objectness", "radius"}
+    assert app.slider(key="objectness").proto.default == [
+        0.55
+    ]  # What a slow browser falls back on.
     assert controls("teach") == set()
     assert controls("review") == {"score", "radius"}
     assert controls("geometry") == set()  # Its model has no heads without DOL and HUL.
