@@ -1,12 +1,11 @@
 """Write detections to files, and never over what a user would miss."""
 
-from hyrs.export.exporter import PLACED, Export, Exporter, check_format, check_placeable
+from hyrs.export.exporter import PLACED, Exporter, check_format, check_placeable
 from hyrs.export.layers import write_layer
 from hyrs.export.output import Output
 
 __all__ = [
     "PLACED",
-    "Export",
     "Exporter",
     "Output",
     "check_format",

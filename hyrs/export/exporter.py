@@ -8,16 +8,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
 from PIL.PngImagePlugin import PngInfo
 
-from hyrs.analysis.decide import Decision
-from hyrs.analysis.detections import COLUMNS, CORNERS, Detections, detection_table
+from hyrs.analysis.detections import COLUMNS, CORNERS, Detections
 from hyrs.analysis.formatting import to_csv
-from hyrs.analysis.run import Run
 from hyrs.data.imagery.folders import PICTURE_MARK
 from hyrs.data.imagery.geo import box_rings
 from hyrs.data.imagery.scene import Scene, Unreadable
@@ -84,11 +82,6 @@ class Exporter:
         with tempfile.TemporaryDirectory() as folder:
             self.write(path := Path(folder) / f"detections{suffix}")
             return path.read_bytes()
-
-
-def Export(run: Run, decision: Decision, *rest: Any) -> Exporter:
-    """Until its callers give `Exporter` their detections."""
-    return Exporter(Detections(detection_table(run, decision), run.images, run.classes), *rest)
 
 
 def check_format(path: Path, images: int) -> None:
