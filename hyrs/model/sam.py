@@ -91,11 +91,16 @@ class Sam:
             yield self._decode(crop, points, None, several=True)
 
     def in_boxes(
-        self, crop: Encoded, boxes_xyxy: np.ndarray | Tensor, several: bool = False
+        self,
+        crop: Encoded,
+        boxes_xyxy: np.ndarray | Tensor,
+        several: bool = False,
+        centred: bool = False,
     ) -> Iterator[Masks]:
-        """One mask a box, or three."""
+        """One mask a box, or three. `centred` adds that each box's centre is on its object."""
         for corners in self._batches(crop, boxes_xyxy, 2):
-            yield self._decode(crop, None, corners.flatten(2), several)
+            centres = corners.mean(2, keepdim=True) if centred else None
+            yield self._decode(crop, centres, corners.flatten(2), several)
 
     def _batches(self, crop: Encoded, prompts: np.ndarray | Tensor, points: int) -> list[Tensor]:
         xy = torch.as_tensor(prompts, dtype=torch.float32).reshape(1, -1, points, 2)
