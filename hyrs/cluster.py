@@ -2,7 +2,8 @@
 
 import operator
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,11 +11,15 @@ from typing import Any
 
 from hyrs.analysis.run import Runs
 from hyrs.data.imagery.files import open_scene
+from hyrs.data.imagery.mosaic import Mosaic
 from hyrs.data.imagery.scene import Bands, Scene, Unreadable
 from hyrs.detector import Detector
 from hyrs.errors import HyrsError
 from hyrs.model.scan import Region
 from hyrs.rules import Thresholds
+
+# A file with its bands and its time, or the files of a mosaic that one region needs.
+Source = tuple[Path, Bands | None, int] | Mosaic
 
 
 class Cluster:
@@ -25,21 +30,23 @@ class Cluster:
     def threads(self) -> int:
         return sum(self._client.nthreads().values())
 
-    def scan(
-        self, path: Path, bands: Bands | None, thresholds: Thresholds, regions: Sequence[Region]
-    ) -> Iterator[Runs]:
+    def scan(self, thresholds: Thresholds, work: Iterable[tuple[Source, Region]]) -> Iterator[Runs]:
         """In order. Dask runs again whatever a lost worker had."""
         from distributed import KilledWorker
 
-        file = path.absolute(), bands, path.stat().st_mtime_ns
-        tasks = [self._submit(partial(_scan, self._model, file, r, thresholds)) for r in regions]
+        tasks = deque(
+            (source, self._submit(partial(_scan, self._model, source, region, thresholds)))
+            for source, region in work
+        )
         try:
-            for task in tasks:
+            while tasks:
+                source, task = tasks.popleft()
                 if isinstance(result := task.result(), HyrsError):
                     raise result
                 yield result
         except KilledWorker as error:
-            raise Unreadable(f"Workers keep dying on {path}. Give each thread 2 GB.") from error
+            where = source.names[0] if isinstance(source, Mosaic) else source[0]
+            raise Unreadable(f"Workers keep dying on {where}. Give each thread 2 GB.") from error
         except ModuleNotFoundError as error:
             raise HyrsError(f"A worker lacks {error.name}. Install HyRS on each.") from error
 
@@ -66,14 +73,15 @@ def connect(address: str, model: str, detector: Detector, device: str) -> Iterat
 
 def _scan(
     model: tuple[str, str, str],
-    file: tuple[Path, Bands | None, int],
+    source: Source,
     region: Region,
     thresholds: Thresholds,
 ) -> Runs | HyrsError:
     try:
-        return _detector(*model).scan(_scene(*file), region, thresholds)
+        scene = source if isinstance(source, Mosaic) else _scene(*source)
+        return _detector(*model).scan(scene, region, thresholds)
     except HyrsError as error:  # A bare copy, since GDAL's errors behind it cannot be unpickled.
-        return type(error)(str(error))
+        return type(error)(*map(str, error.args))
 
 
 @lru_cache(2)

@@ -47,6 +47,38 @@ def write_raster(path, pixels, driver=None, **profile):
     return path
 
 
+def write_piece(path, pixels, x=0, y=0, tags=None, **profile):
+    """A GeoTIFF whose top left corner is this pixel of the grid `UTM`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    place = UTM | {"transform": UTM["transform"] @ rasterio.Affine.translation(x, y)}
+    write_raster(path, pixels, **place | profile)
+    if tags:
+        with rasterio.open(path, "r+") as file:
+            file.update_tags(**tags)
+    return path
+
+
+def write_quarters(folder, pixels, at, overlap=0, name="{}.tif", **profile):
+    """The picture cut in four at a point, as the files nw, ne, sw and se."""
+    (x, y), paths = at, []
+    for row, top, bottom in (("n", 0, y + overlap), ("s", y - overlap, None)):
+        for column, left, right in (("w", 0, x + overlap), ("e", x - overlap, None)):
+            part, path = pixels[top:bottom, left:right], folder / name.format(row + column)
+            paths.append(write_piece(path, part, left, top, **profile))
+    return paths
+
+
+def on_the_grid(table):
+    """The rows' boxes, from their files' pixels to those of the grid `UTM`."""
+    corners = []
+    for name in table["image"]:
+        with rasterio.open(name) as file:
+            corners.append((~UTM["transform"] @ file.transform @ (0, 0)) * 2)
+    columns, table = ["x1", "y1", "x2", "y2"], table.copy()
+    table[columns] += np.reshape(corners, (-1, 4)).round()
+    return table
+
+
 def square(x, y=0, side=10):
     return [x, y, x + side, y + side]
 

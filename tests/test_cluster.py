@@ -8,7 +8,15 @@ import time
 import pandas as pd
 from distributed import Client, Worker
 
-from tests.helpers import assert_each_once, run_cli, tanks, write_raster
+from tests.helpers import (
+    assert_each_once,
+    on_the_grid,
+    run_cli,
+    tanks,
+    write_piece,
+    write_quarters,
+    write_raster,
+)
 
 SCHEDULER = """
 import asyncio, sys
@@ -31,6 +39,9 @@ def test_the_scheduler_needs_only_dask(tmp_path, capsys):
     scene, note = write_raster(tmp_path / "a.png", tanks()), tmp_path / "scheduler.json"
     cut = write_raster(tmp_path / "cut.tif", tanks())
     cut.write_bytes(cut.read_bytes()[:40_000])
+    write_quarters(pieces := tmp_path / "pieces", tanks(), (148, 149))
+    broken = write_piece(pieces / "z.tif", tanks(), 336)
+    broken.write_bytes(broken.read_bytes()[:40_000])
     with subprocess.Popen([sys.executable, "-c", SCHEDULER, note]) as scheduler:
         try:
             while scheduler.poll() is None and not (note.exists() and note.stat().st_size):
@@ -39,10 +50,12 @@ def test_the_scheduler_needs_only_dask(tmp_path, capsys):
             with Client(address, set_as_default=False) as client:
                 worker = client.sync(start_worker)
                 options = "--model", "nwpu-8", "--scheduler", address, "--out", tmp_path / "a.csv"
-                status = run_cli("detect", cut, scene, *options)
+                status = run_cli("detect", cut, scene, pieces, *options)
                 client.sync(worker.close)
         finally:
             scheduler.kill()
     assert status == 1
-    assert "cut.tif: it is truncated" in capsys.readouterr().err
-    assert_each_once(pd.read_csv(tmp_path / "a.csv"))
+    said, table = capsys.readouterr().err, pd.read_csv(tmp_path / "a.csv")
+    assert "cut.tif: it is truncated" in said and "z.tif: it is truncated" in said
+    assert_each_once(table[table["image"] == str(scene)])
+    assert_each_once(on_the_grid(table[table["image"] != str(scene)]))

@@ -113,7 +113,7 @@ def test_files_that_are_detected_at_once_give_the_same_output(tmp_path, monkeypa
         write_raster(tmp_path / f"{n}.tif", tanks()[n * 40 :][:120, :120])
     for at_once in (1, 4):
         shutil.rmtree(cache_dir("runs"))
-        monkeypatch.setitem(batch.FILES_AT_ONCE, "cpu", at_once)
+        monkeypatch.setitem(batch.searching.FILES_AT_ONCE, "cpu", at_once)
         assert run_cli("detect", tmp_path, "--out", tmp_path / f"{at_once}.csv") == 0
     alone, together = (pd.read_csv(tmp_path / f"{n}.csv") for n in (1, 4))
     pd.testing.assert_frame_equal(alone, together, atol=0.13)

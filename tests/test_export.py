@@ -7,6 +7,8 @@ import sqlite3
 import struct
 import zipfile
 from contextlib import closing
+from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,7 @@ from pyogrio import raw, read_info
 from hyrs.analysis.detections import COLUMNS, Detections
 from hyrs.analysis.run import RunImage
 from hyrs.data.imagery.files import images_under
-from hyrs.data.imagery.georeference import Georeference
+from hyrs.data.imagery.georeference import WGS84, Georeference, reproject
 from hyrs.export import PLACED, Exporter
 from hyrs.export.layers import ABOUT
 from tests.helpers import TANKS, UTM, run_cli, tanks, write_raster
@@ -54,10 +56,13 @@ def test_the_tables_hold_the_same_detections(scene, tmp_path):
     rings = list(map(ring_of, shapes))
 
     with closing(sqlite3.connect(export(scene, tmp_path / "a.gpkg"))) as package:
-        assert package.execute("select srs_id from gpkg_contents").fetchall() == [(4326,)]
+        assert package.execute("select srs_id from gpkg_geometry_columns").fetchall() == [(32633,)]
         stored = package.execute("select label, score, x1, geom from detections").fetchall()
     assert [row[:3] for row in stored] == expected
-    np.testing.assert_allclose([ring_of(row[3][40:]) for row in stored], rings, atol=1e-8)
+    metres = np.concatenate([ring_of(row[3][40:]) for row in stored])
+    assert metres[:, 0].reshape(-1, 5).min(axis=1).tolist() == [500_000 + r[2] / 2 for r in stored]
+    degrees = reproject(metres, UTM["crs"], WGS84).reshape(-1, 5, 2)
+    np.testing.assert_allclose(degrees, rings, atol=1e-8)
 
     table = pd.read_parquet(export(scene, tmp_path / "a.parquet"))
     assert list(table[["label", "score", "x1"]].itertuples(index=False)) == expected
@@ -170,13 +175,13 @@ def test_any_table_is_exported_with_its_columns_and_its_record(tmp_path):
     assert rows == [(1, 3, None, "added"), (3, 1, 0.8, None), (4, 1, 0.9, "checked")]
 
     assert strict_json(written(tmp_path, ".geojson"))[ABOUT] == REVIEWED.about
-    package = read_info(written(tmp_path, ".gpkg"))
+    package = read_info(written(tmp_path, ".gpkg"), "detections")
     assert json.loads(package["layer_metadata"][ABOUT]) == REVIEWED.about
 
 
 @pytest.mark.parametrize("suffix", PLACED)
 def test_a_layer_holds_what_has_a_place_and_is_cut_at_the_antimeridian(tmp_path, suffix):
-    about, _, shapes, columns = raw.read(written(tmp_path, suffix))
+    about, _, shapes, columns = raw.read(written(tmp_path, suffix), layer="detections")
     fields = dict(zip(about["fields"], columns, strict=True))
     assert fields["status"].tolist() == ["added", "checked"]
     assert Exporter(REVIEWED, pytest.fail).count(suffix) == 2
@@ -184,3 +189,40 @@ def test_a_layer_holds_what_has_a_place_and_is_cut_at_the_antimeridian(tmp_path,
     parts = shapely.bounds(shapely.get_parts(shapely.from_wkb(shapes)))[:, ::2]
     expected = [(179.9999, 180), (-180, -179.9999), (179.9995, 179.99959)]
     np.testing.assert_allclose(parts, expected, atol=1e-8, rtol=0)
+
+
+def test_a_geopackage_has_a_default_style_with_each_class_in_its_colour(tmp_path):
+    found = replace(REVIEWED, table=REVIEWED.table.replace("pool", '<a & "b">'))
+    about, _, _, columns = raw.read(written(tmp_path, ".gpkg", found), layer="layer_styles")
+    style = {name: values[0] for name, values in zip(about["fields"], columns, strict=True)}
+    keys = "f_table_schema", "f_table_name", "f_geometry_column", "useAsDefault"
+    assert [style[key] for key in keys] == ["", "detections", "geom", True]
+    renderer = ElementTree.fromstring(style["styleQML"]).find("renderer-v2")
+    assert renderer.attrib == {"type": "categorizedSymbol", "attr": "label"}
+    symbols = {c.get("value"): c.get("symbol") for c in renderer.iter("category")}
+    assert list(symbols) == ['<a & "b">', "ship", ""]
+    line = renderer.find(f".//symbol[@name='{symbols['ship']}']//Option[@name='outline_color']")
+    assert line.get("value") == "0,225,255,255"
+
+
+def test_a_geopackage_of_two_crss_is_in_longitude_and_latitude(tmp_path):
+    def zone(code):
+        return Georeference.measured(tuple(UTM["transform"])[:6], f"EPSG:{code}", (99, 99))
+
+    for codes, expected in (((32633, 32633), "EPSG:32633"), ((32633, 32634), WGS84)):
+        pairs = zip(("a.tif", "b.tif"), codes, strict=True)
+        images = tuple(RunImage(name, 99, 99, georeference=zone(code)) for name, code in pairs)
+        found = Detections(REVIEWED.table[::2], images, ())
+        assert read_info(written(tmp_path, ".gpkg", found), "detections")["crs"] == expected
+
+
+def test_an_outline_takes_the_place_of_its_box(tmp_path):
+    triangle = "POLYGON ((0 0, 9 0, 0 9, 0 0))"
+    found = replace(REVIEWED, table=REVIEWED.table.assign(outline=triangle))
+    feature = strict_json(written(tmp_path, ".geojson", found))["features"][0]
+    shape = shapely.geometry.shape(feature["geometry"])
+    assert shape.area == pytest.approx(40.5e-10) and shape.exterior.is_ccw
+    assert "outline" not in feature["properties"]
+    annotation = strict_json(written(tmp_path, ".json", found))["annotations"][0]
+    assert (annotation["segmentation"], annotation["area"]) == ([[0, 0, 9, 0, 0, 9]], 40.5)
+    assert set(pd.read_csv(written(tmp_path, ".csv", found))["outline"]) == {triangle}

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pyogrio import read_info
 
-from hyrs import HyrsError, batch
+from hyrs import HyrsError, Thresholds, batch, export
 from hyrs.export import Output
 from hyrs.model.hub import BackboneError
 from hyrs.paths import cache_dir, model_dir
@@ -83,7 +83,7 @@ def test_a_command_can_be_run_again_even_with_the_cache_gone(name, folder):
     assert detect(folder, "--out", folder / name) == 0
     assert sorted(path.name for path in folder.iterdir()) == [name, "scene.tif"]
     if name == "a.gpkg":
-        assert read_info(name)["features"] >= 1
+        assert read_info(name, "detections")["features"] >= 1
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_write_that_runs_out_of_room_gives_one_line(name, folder, monkeypatch)
 
     assert detect("scene.tif", "--out", name) == 0
     before, limits = Path(name).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    write = batch.export.Exporter.write
+    write = export.Exporter.write
 
     def cramped(*arguments):
         resource.setrlimit(resource.RLIMIT_FSIZE, (200, limits[1]))
@@ -150,8 +150,8 @@ def test_a_write_that_runs_out_of_room_gives_one_line(name, folder, monkeypatch)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    monkeypatch.setattr(batch.export.Exporter, "write", cramped)
-    job = batch.Job("nwpu-8", "cpu", batch.Thresholds())
+    monkeypatch.setattr(export.Exporter, "write", cramped)
+    job = batch.Job("nwpu-8", "cpu", Thresholds())
     with pytest.raises(HyrsError, match=f"^Cannot write {name}: File too large.$"):
         batch.detect_to_file([Path("scene.tif")], Path(name), job, print)
     assert Path(name).read_bytes() == before
@@ -159,16 +159,16 @@ def test_a_write_that_runs_out_of_room_gives_one_line(name, folder, monkeypatch)
 
 
 def test_a_failed_download_stops_the_batch_with_one_message(detector, monkeypatch, capsys):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         tries.append(1)
         raise BackboneError("Cannot download the backbone.")
 
     tries = []
     monkeypatch.setattr(detector, "runs", fail)
-    monkeypatch.setitem(batch.FILES_AT_ONCE, detector.network.device.type, 1)
+    monkeypatch.setitem(batch.searching.FILES_AT_ONCE, detector.network.device.type, 1)
     for number in range(5):
         shutil.copy("scene.tif", f"{number}.tif")
-    assert detect(".", "--out", "a.csv") == 1
+    assert detect(".", "--out", "a.csv", "--join", "none") == 1
     assert capsys.readouterr().err == "Error: Cannot download the backbone.\n"
     assert len(tries) == 1
 

@@ -1,7 +1,7 @@
 """`hyrs detect`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,6 +23,36 @@ def detect(
         typer.Option("--overwrite", help="Replace --out though it is not an untouched export."),
     ] = False,
     model: Model = DEFAULT_MODEL,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option("--class", help="Report only this class, or unknown. It can be repeated."),
+    ] = None,
+    area: Annotated[
+        Path | None,
+        typer.Option(help="Search only these polygons: GeoJSON, GeoPackage or Shapefile."),
+    ] = None,
+    counts: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="Write the counts in each polygon of --area: a table as .csv, a layer as .gpkg "
+            "or .geojson, or a shaded map as .png or .pdf. It can be repeated."
+        ),
+    ] = None,
+    join: Annotated[
+        Literal["auto", "folders", "all", "none"],
+        typer.Option(
+            help="Which files that abut or overlap are searched as one: those of one date and "
+            "sensor, those in one folder, all, or none."
+        ),
+    ] = "auto",
+    outlines: Annotated[
+        bool,
+        typer.Option(
+            "--outlines",
+            help="Give each detection a polygon, with its area, length, width and heading. "
+            "Needs hyrs[outlines].",
+        ),
+    ] = False,
     everything: Annotated[
         bool, typer.Option("--all", help="Drop the score cuts, as `hyrs evaluate` does.")
     ] = False,
@@ -45,6 +75,7 @@ def detect(
     A bad file is reported, and the rest are finished. After a kill, the same command resumes.
     """
     from hyrs.batch import Job, detect_to_file
+    from hyrs.data.area import Area
     from hyrs.data.imagery.files import parse_bands
 
     cuts = Thresholds(radius, objectness, score)
@@ -55,5 +86,9 @@ def detect(
         given_scales(scale),
         parse_bands(bands),
         scheduler,
+        join,
+        area and Area.read(area),
+        tuple(classes or ()),
+        outlines,
     )
-    detect_to_file(inputs, out, job, tell, overwrite)
+    detect_to_file(inputs, out, job, tell, overwrite, counts or (), area)

@@ -1,7 +1,6 @@
 """Write detections to files, and never over what a user would miss."""
 
 from hyrs.export.exporter import PLACED, Exporter, check_format, check_placeable
-from hyrs.export.layers import write_layer
 from hyrs.export.output import Output
 
 __all__ = [
@@ -10,5 +9,4 @@ __all__ = [
     "Output",
     "check_format",
     "check_placeable",
-    "write_layer",
 ]

@@ -4,7 +4,7 @@ import io
 import re
 import tempfile
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,19 +12,32 @@ from typing import IO
 
 import numpy as np
 import pandas as pd
+import shapely
 from PIL.PngImagePlugin import PngInfo
 
 from hyrs.analysis.detections import COLUMNS, CORNERS, Detections
 from hyrs.analysis.formatting import to_csv
+from hyrs.analysis.run import RunImage
 from hyrs.data.imagery.folders import PICTURE_MARK
-from hyrs.data.imagery.geo import box_rings
+from hyrs.data.imagery.geo import on_earth
+from hyrs.data.imagery.georeference import WGS84
 from hyrs.data.imagery.scene import Scene, Unreadable
 from hyrs.data.labels.boxes import UNKNOWN, Labels, class_key
 from hyrs.data.labels.formats import coco
 from hyrs.errors import HyrsError
-from hyrs.export.layers import ABOUT, records, to_json, write_layer, write_parquet
-from hyrs.figures import pictures
+from hyrs.export import styles
+from hyrs.export.layers import (
+    ABOUT,
+    records,
+    to_json,
+    write_geojson,
+    write_geopackage,
+    write_parquet,
+)
+from hyrs.figures import colours, pictures
 
+LAYER = "detections"
+OUTLINE = "outline"  # The column of polygons, as WKT in pixels, that take the place of the boxes.
 PLACED = (".geojson", ".gpkg")  # These need georeferencing.
 ONE_PICTURE = (".png", ".jpg")
 PICTURE_SIDE = 4096
@@ -59,15 +72,24 @@ class Exporter:
         """How many detections a file of this kind will hold."""
         return int(self._is_placed.sum()) if suffix in PLACED else len(self.table)
 
-    def placed(self) -> tuple[pd.DataFrame, np.ndarray]:
-        """The detections in georeferenced images, and their rings."""
-        boxes = self.table[CORNERS].to_numpy(float)
-        rings = [
-            box_rings(boxes[rows], image.georeference)
+    def placed(self, crs: str = WGS84) -> tuple[pd.DataFrame, np.ndarray]:
+        """The detections in georeferenced images, and their polygons."""
+        shapes = [
+            on_earth(self.shapes[rows], image.georeference, crs)
             for image, rows in zip(self.detections.images, self.rows, strict=True)
             if image.georeference and rows.start < rows.stop
         ]
-        return self.table[self._is_placed], np.concatenate([np.zeros((0, 5, 2)), *rings])
+        table = self.table[self._is_placed].drop(columns=OUTLINE, errors="ignore")
+        return table, np.concatenate([np.zeros(0, object), *shapes])
+
+    @cached_property
+    def shapes(self) -> np.ndarray:
+        """Each row's outline, or else its box, in its image's pixels."""
+        shapes = np.asarray(shapely.box(*self.table[CORNERS].to_numpy(float).T), object)
+        if OUTLINE in self.table:
+            has_one = self.table[OUTLINE].notna().to_numpy()
+            shapes[has_one] = shapely.from_wkt(self.table[OUTLINE].to_numpy(object)[has_one])
+        return shapes
 
     @property
     def _is_placed(self) -> np.ndarray:
@@ -82,6 +104,16 @@ class Exporter:
         with tempfile.TemporaryDirectory() as folder:
             self.write(path := Path(folder) / f"detections{suffix}")
             return path.read_bytes()
+
+
+def crs_of(images: Sequence[RunImage]) -> str:
+    """Theirs if they have just one, and else longitude and latitude."""
+    from pyproj import CRS
+
+    stated = dict.fromkeys(image.georeference.crs for image in images if image.georeference)
+    first, *others = stated or [WGS84]
+    is_one = all(CRS(first).equals(other, ignore_axis_order=True) for other in others)
+    return first if is_one else WGS84
 
 
 def check_format(path: Path, images: int) -> None:
@@ -119,20 +151,32 @@ def _as_text(value: object) -> str:
     )
 
 
-def _layer(export: Exporter, path: Path) -> None:
-    write_layer(path, *export.placed(), about=export.detections.about)
+def _geojson(export: Exporter, path: Path) -> None:
+    write_geojson(path, *export.placed(), LAYER, export.detections.about)
+
+
+def _geopackage(export: Exporter, path: Path) -> None:
+    found, crs = export.detections, crs_of(export.detections.images)
+    (table, shapes), palette = export.placed(crs), pictures.palette_order(found)
+    shades = {name: colours.box_colour(name, palette) for name in sorted(table["label"].unique())}
+    write_geopackage(path, table, shapes, LAYER, found.about, styles.by_class(shades), crs)
 
 
 def _parquet(export: Exporter, path: Path) -> None:
     all_placed = all(image.georeference for image in export.detections.images)
-    rings = export.placed()[1] if all_placed else None
-    write_parquet(path, export.table, rings, export.detections.about)
+    table, shapes = export.placed() if all_placed else (export.table, None)
+    write_parquet(path, table, shapes, export.detections.about)
 
 
 def _coco(export: Exporter, path: Path) -> None:
     found, table = export.detections, export.table
     boxes, names = table[CORNERS].to_numpy(float), table["label"].tolist()
-    extras = records(table[["score", *table.columns.difference(COLUMNS + COCO_FIELDS, sort=False)]])
+    others = table.columns.difference([*COLUMNS, *COCO_FIELDS, OUTLINE], sort=False)
+    extras = records(table[["score", *others]])
+    if OUTLINE in table:
+        for extra, shape in zip(extras, export.shapes, strict=True):
+            extra["segmentation"] = [shapely.get_coordinates(shape)[:-1].ravel().tolist()]
+            extra["area"] = round(shape.area, 3)
     images = [
         coco.CocoImage(
             image.name,
@@ -182,7 +226,8 @@ def _draw(export: Exporter, index: int, file: IO[bytes], suffix: str) -> None:
 
 WRITERS: dict[str, Callable[[Exporter, Path], None]] = {
     ".csv": _csv,
-    **dict.fromkeys(PLACED, _layer),
+    ".geojson": _geojson,
+    ".gpkg": _geopackage,
     ".parquet": _parquet,
     ".json": _coco,
     ".zip": _pictures,

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hyrs.data.imagery.geo import polygons
 from hyrs.data.imagery.georeference import WGS84
+from hyrs.export.styles import with_style
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,25 +19,13 @@ ABOUT = "hyrs_about"  # The name under which a file records how it was made, as 
 FEATURES_AT_ONCE = 10_000  # They take fifty times the memory of their rows.
 
 
-def write_layer(
-    path: Path,
-    table: pd.DataFrame,
-    rings: np.ndarray,
-    layer: str = "detections",
-    about: Mapping[str, Any] | None = None,
-) -> None:
-    """GeoJSON or GeoPackage, by the path's suffix. The rings are in longitude and latitude."""
-    write = {".geojson": _geojson, ".gpkg": _geopackage}[path.suffix.lower()]
-    write(path, table, rings, layer, about or {})
-
-
 def write_parquet(
-    path: Path, table: pd.DataFrame, rings: np.ndarray | None, about: Mapping[str, Any]
+    path: Path, table: pd.DataFrame, shapes: np.ndarray | None, about: Mapping[str, Any]
 ) -> None:
-    """GeoParquet, if there are rings."""
+    """GeoParquet, if there are shapes, which are in longitude and latitude."""
     import pyarrow.parquet as pq
 
-    shapes, metadata = None if rings is None else polygons(rings), {ABOUT: to_json(about)}
+    metadata = {ABOUT: to_json(about)}
     if shapes is not None:
         kinds = ["Polygon", *["MultiPolygon"] * _any_is_cut(shapes)]
         columns = {"geometry": {"encoding": "WKB", "geometry_types": kinds}}
@@ -57,33 +45,40 @@ def to_json(value: object) -> str:
     return json.dumps(value, default=lambda v: v.item() if isinstance(v, np.generic) else str(v))
 
 
-def _geojson(
-    path: Path, table: pd.DataFrame, rings: np.ndarray, layer: str, about: Mapping[str, Any]
+def write_geojson(
+    path: Path, table: pd.DataFrame, shapes: np.ndarray, layer: str, about: Mapping[str, Any]
 ) -> None:
+    """The shapes are in longitude and latitude."""
     import shapely
 
     with path.open("w", encoding="utf-8") as file:
         head = {"type": "FeatureCollection", "name": layer, ABOUT: about}
         file.write(f'{to_json(head)[:-1]}, "features": [')
-        for start in range(0, len(rings), FEATURES_AT_ONCE):
+        for start in range(0, len(shapes), FEATURES_AT_ONCE):
             rows = slice(start, start + FEATURES_AT_ONCE)
-            shapes = shapely.transform(polygons(rings[rows]), lambda points: points.round(8))
+            some = shapely.transform(shapes[rows], lambda points: points.round(8))
             features = (
                 f'\n{{"type": "Feature", "geometry": {shape}, "properties": {to_json(row)}}}'
-                for shape, row in zip(shapely.to_geojson(shapes), records(table[rows]), strict=True)
+                for shape, row in zip(shapely.to_geojson(some), records(table[rows]), strict=True)
             )
             file.write("," * bool(start) + ",".join(features))
         file.write("\n]}\n")
 
 
-def _geopackage(
-    path: Path, table: pd.DataFrame, rings: np.ndarray, layer: str, about: Mapping[str, Any]
+def write_geopackage(
+    path: Path,
+    table: pd.DataFrame,
+    shapes: np.ndarray,
+    layer: str,
+    about: Mapping[str, Any],
+    style: str,
+    crs: str = WGS84,
 ) -> None:
     """In memory first: GDAL takes a `!` in a path for an archive, and can miss a full disk."""
     import pyogrio
     import shapely
 
-    shapes, package = polygons(rings), io.BytesIO()
+    package = io.BytesIO()
     if is_multiple := _any_is_cut(shapes):  # A layer has one kind of geometry.
         parts, rows = shapely.get_parts(shapes, return_index=True)
         shapes = shapely.multipolygons(parts, indices=rows)
@@ -94,12 +89,12 @@ def _geopackage(
         driver="GPKG",
         geometry_name="geometry",
         geometry_type="MultiPolygon" if is_multiple else "Polygon",
-        crs=WGS84,
+        crs=crs,
         layer_metadata={ABOUT: to_json(about)},
         dataset_options={"VERSION": "1.2"},  # Older GDALs warn of the newer default.
         layer_options={"GEOMETRY_NAME": "geom"},
     )
-    path.write_bytes(package.getbuffer())
+    path.write_bytes(with_style(package.getvalue(), style))
 
 
 def _to_arrow(table: pd.DataFrame, shapes: np.ndarray | None) -> "pa.Table":

@@ -92,7 +92,7 @@ def _crop_by_crop(
     scene: Scene, boxes_xyxy: np.ndarray, device: str
 ) -> Iterator[tuple[list[int], list[Outline]]]:
     """Rows and their outlines."""
-    bounds = 0, 0, *scene.size
+    bounds = scene.bounds
     inside, crops = boxes_xyxy.clip(bounds[:2] * 2, bounds[2:] * 2), defaultdict(list)
     for row, box in enumerate(inside):
         if np.abs(box - boxes_xyxy[row]).max() > CUT_OFF:

@@ -14,7 +14,7 @@ from rasterio.transform import GCPTransformer, RPCTransformer
 
 from hyrs.analysis.storage import load_runs, save_runs
 from hyrs.data.imagery.files import open_scene
-from hyrs.data.imagery.geo import box_rings, polygons, to_web_mercator
+from hyrs.data.imagery.geo import box_rings, in_one_turn, to_web_mercator
 from hyrs.errors import HyrsError
 from tests.helpers import UTM, known, make_run, square, write_raster
 
@@ -101,7 +101,7 @@ def test_a_tile_across_the_antimeridian(tmp_path, crs, transform):
     assert (west, east) == pytest.approx((rings[..., 0].min(), rings[..., 0].max()), abs=1e-8)
     assert (warped[9, 3].tolist(), warped[9, -3].tolist()) == ([255] * 4, [0, 255, 255, 255])
 
-    left, across, right = polygons(rings)
+    left, across, right = in_one_turn(shapely.polygons(rings))
     assert 179.99 < left.bounds[0] < left.bounds[2] < 180
     assert -180 < right.bounds[0] < right.bounds[2] < -179.99
     assert (across.geoms[0].bounds[2], across.geoms[1].bounds[0]) == (180, -180)

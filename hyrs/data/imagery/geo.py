@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from hyrs.data.imagery.georeference import Georeference
+from hyrs.data.imagery.georeference import WGS84, Georeference, is_in_degrees
 
 MESH = 16  # Pieces a side, within each of which a warp is taken to be bilinear.
 MAX_LATITUDE = np.radians(89.9)
@@ -26,19 +26,28 @@ def box_rings(boxes_xyxy: np.ndarray, georeference: Georeference | None) -> np.n
     return np.where((ax * by < ay * bx)[:, None, None], rings[:, ::-1], rings)
 
 
-def polygons(rings: np.ndarray) -> np.ndarray:
-    """Shapely's, from -180 to 180. One that crosses the antimeridian is cut (RFC 7946, 3.1.9)."""
+def on_earth(shapes: np.ndarray, georeference: Georeference, crs: str = WGS84) -> np.ndarray:
+    """Shapely's polygons, from pixels to a CRS, and anticlockwise."""
     import shapely
 
-    rings = rings.copy()
-    rings[..., 0] -= 360 * ((rings[..., :1].min(axis=1) + 180) // 360)
-    shapes = np.asarray(shapely.polygons(rings), object)
-    for index in np.flatnonzero(rings[..., 0].max(axis=1) > 180):
-        west, east = (
-            shapely.intersection(shapely.polygons(ring), shapely.box(-180, -90, 180, 90))
-            for ring in (rings[index], rings[index] - (360, 0))
-        )
-        parts = [part for part in shapely.get_parts([west, east]) if part.area]
+    placed = shapely.transform(shapes, lambda xy: georeference.to_world(xy, crs))
+    return np.asarray(
+        shapely.orient_polygons(in_one_turn(placed) if is_in_degrees(crs) else placed)
+    )
+
+
+def in_one_turn(shapes: np.ndarray) -> np.ndarray:
+    """From -180 to 180. A polygon that crosses the antimeridian is cut (RFC 7946, 3.1.9)."""
+    import shapely.affinity
+
+    points, owner = shapely.get_coordinates(shapes, return_index=True)
+    first = (points[np.searchsorted(owner, owner), 0] + 180) % 360 - 180
+    points[:, 0] -= 360 * ((points[:, 0] - first) / 360).round()
+    shapes = np.asarray(shapely.set_coordinates(shapes.copy(), points), object)
+    for index in np.unique(owner[np.abs(points[:, 0]) > 180]):
+        turned = [shapely.affinity.translate(shapes[index], turn) for turn in (360, 0, -360)]
+        halves = shapely.intersection(turned, shapely.box(-180, -90, 180, 90))
+        parts = [part for part in shapely.get_parts(halves) if part.area]
         shapes[index] = shapely.orient_polygons(shapely.MultiPolygon(parts))
     return shapes
 

@@ -67,11 +67,11 @@ class Georeference:
         """[points, 2] -> [points, 2], by default longitude and latitude."""
         matrix = np.reshape(self.transform, (2, 3))
         projected = (pixels_xy + self._offsets(pixels_xy)) @ matrix[:, :2].T + matrix[:, 2]
-        return _turned_toward(_reproject(projected, self.crs, crs), crs, self.meridian)
+        return _turned_toward(reproject(projected, self.crs, crs), crs, self.meridian)
 
     def to_pixels(self, world_xy: np.ndarray, crs: str = WGS84) -> np.ndarray:
         matrix = np.reshape(self.transform, (2, 3))
-        projected = _reproject(world_xy, crs, self.crs)
+        projected = reproject(world_xy, crs, self.crs)
         # A quarter of a turn in, so that a scene which starts at its edge may span most of one.
         inside = matrix[0, 2] + np.sign(matrix[0, 0]) * 90
         projected = _turned_toward(projected, self.crs, inside)
@@ -94,12 +94,12 @@ def _powers(shares_xy: np.ndarray) -> np.ndarray:
 
 def _turned_toward(points: np.ndarray, crs: str, longitude: float) -> np.ndarray:
     """Longitudes 360 degrees apart are one place. Choose those nearest to this one."""
-    if _is_in_degrees(crs):
+    if is_in_degrees(crs):
         points[:, 0] -= 360 * np.nan_to_num((points[:, 0] - longitude) / 360, posinf=0).round()
     return points
 
 
-def _reproject(points: np.ndarray, source: str, target: str) -> np.ndarray:
+def reproject(points: np.ndarray, source: str, target: str) -> np.ndarray:
     """A point that the target cannot express, such as the far side of the Earth, is infinite."""
     return np.column_stack(_transformer(source, target).transform(*points.T)).astype(float)
 
@@ -112,7 +112,7 @@ def _transformer(source: str, target: str) -> "Transformer":
 
 
 @lru_cache(32)
-def _is_in_degrees(crs: str) -> bool:
+def is_in_degrees(crs: str) -> bool:
     from pyproj import CRS
 
     return bool(CRS(crs).axis_info[0].unit_name.lower().startswith("degree"))

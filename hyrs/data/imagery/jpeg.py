@@ -35,6 +35,7 @@ class JpegScene(Scene):
             self.size = (image.height, image.width) if self.orientation > 4 else image.size
             check_readable(path, self.size, "uint8", 3, bands)
         self.reading = bands, self.orientation
+        self.values = f"{len(bands) if bands else 3} uint8"
         if self.orientation > 1 and image.width * image.height > MAX_WHOLE:
             raise unreadable(
                 path,

@@ -1,6 +1,7 @@
 """A GeoTIFF or another raster, read by windows through rasterio."""
 
 import math
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from hyrs.data.imagery.scene import DAMAGED, PIECE, Bands, Scene, Window, check_
 from hyrs.paths import file_digest
 
 MAX_BLOCK_BYTES = 400 * 10**6
+ACQUIRED = r"ACQ|SENSING|CAPTURE|FLIGHT|^DATE(_?TIME)?$|IDATIM"  # Vendors' names for the tag.
 
 _opened: "WeakSet[RasterScene]" = WeakSet()
 _opened_lock = threading.Lock()
@@ -67,6 +69,11 @@ class RasterScene(Scene):
         self._palette = None
         if tags[0] == "palette" and self._bands[0] == 1:
             self._palette = np.array(list(file.colormap(1).values()), np.uint8)
+        self.values = f"{len(chosen)} {file.dtypes[chosen[0] - 1]}"
+        if self._palette is not None:
+            self.values = Scene.values
+        tagged = file.tags() | file.tags(ns="IMAGERY")
+        self.acquired, self.saved = _day(tagged, ACQUIRED), _day(tagged, "TIFFTAG_DATETIME")
         self.georeference, self.unplaced = place(file, self.path)
         masks = [Path(name) for name in file.files if name.lower().endswith(".msk")]
         self.reading = self._bands, self._tagged_alpha, file.nodatavals, file_digest(masks)
@@ -192,3 +199,9 @@ class RasterScene(Scene):
                 yield self._file
         except RasterioError as error:
             raise unreadable(self.path, DAMAGED) from error
+
+
+def _day(tags: dict[str, str], names: str) -> str:
+    values = " ".join(value for name, value in tags.items() if re.search(names, name.upper()))
+    found = re.search(r"((?:19|20)\d\d)[-:/]?([01]\d)[-:/]?([0-3]\d)", values)
+    return "".join(found.groups()) if found else ""

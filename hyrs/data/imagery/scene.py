@@ -25,6 +25,7 @@ SURVEY_PIXELS = 100_000  # Enough for the percentiles of the stretch.
 Size = tuple[int, int]  # Width and height.
 Window = tuple[int, int, int, int]  # x1, y1, x2, y2 in pixels.
 Bands = tuple[int, ...]  # One or three band numbers, from 1.
+Rendering = tuple[Stretch, tuple[int, ...]]  # And the colour of empty pixels.
 
 
 class Unreadable(HyrsError):
@@ -45,6 +46,14 @@ class Scene(ABC):
     unplaced = ""  # Why the georeferencing that the file states cannot be used.
     reading: object = None  # What else decides the pixels, such as the choice of bands.
     orientation = 1  # The EXIF orientation that reading undoes.
+    values = "3 uint8"  # How many bands `decode` gives, and their type.
+    acquired = ""  # The day on which it was taken, as YYYYMMDD, if the file says.
+    saved = ""  # The day in a TIFF's DateTime tag, which may be either that or a later one.
+
+    @property
+    def bounds(self) -> Window:
+        """What can be read. A file of a mosaic goes on into its neighbours."""
+        return 0, 0, *self.size
 
     @property
     @abstractmethod
@@ -73,7 +82,7 @@ class Scene(ABC):
         return self.read().pixels
 
     def read(self, box: tuple[float, ...] | None = None, size: Size | None = None) -> Patch:
-        """A box within the scene, or all of it, resampled to `size`."""
+        """A box within the bounds, or the whole scene, resampled to `size`."""
         x1, y1, x2, y2 = box or (0, 0, *self.size)
         width, height = size or (round(x2 - x1), round(y2 - y1))
         pitch = (y2 - y1) / height
@@ -105,9 +114,10 @@ class Scene(ABC):
         if (x2 - x1, y2 - y1) == size and x1 % 1 == y1 % 1 == 0:
             return self._colours((int(x1), int(y1), int(x2), int(y2)), 1)
         margin = math.ceil(max(2, (x2 - x1) / size[0], (y2 - y1) / size[1]))
-        left, top = (max(0, int(low - margin) // step * step) for low in (x1, y1))
-        right, bottom = np.minimum(np.ceil([x2 + margin, y2 + margin]), self.size).astype(int)
-        patch = self._colours((left, top, int(right), int(bottom)), step)
+        low = np.floor([x1 - margin, y1 - margin]) // step * step
+        left, top = map(int, np.maximum(low, self.bounds[:2]))
+        right, bottom = map(int, np.minimum(np.ceil([x2 + margin, y2 + margin]), self.bounds[2:]))
+        patch = self._colours((left, top, right, bottom), step)
         inner = (x1 - left) / step, (y1 - top) / step, (x2 - left) / step, (y2 - top) / step
         pixels = np.asarray(Image.fromarray(patch.pixels).resize(size, box=inner))
         if patch.valid is None:
@@ -119,7 +129,7 @@ class Scene(ABC):
         pixels = np.repeat(pixels, 3, axis=-1) if pixels.shape[-1] == 1 else pixels
         if valid is None or valid.all():
             return Patch(pixels)
-        return Patch(np.where(valid[..., None], pixels, self._rendering[1]), valid)
+        return Patch(np.where(valid[..., None], pixels, np.array(self.rendering[1], "u1")), valid)
 
     def _measured(self, window: Window, step: int) -> tuple[np.ndarray, np.ndarray | None]:
         bands, valid = self.decode(window, step)
@@ -132,21 +142,21 @@ class Scene(ABC):
     ) -> tuple[np.ndarray, np.ndarray | None]:
         if bands.dtype == np.uint8:
             return bands, valid
-        stretch = self._rendering[0]
+        stretch = self.rendering[0]
         if stretch.fills:
             valid = ~stretch.is_fill(bands) & (True if valid is None else valid)
         return stretch(bands), valid
 
     @cached_property
-    def _rendering(self) -> tuple[Stretch, np.ndarray]:
+    def rendering(self) -> Rendering:
         """The stretch, and the colour of empty pixels. A black border would lower the scores of
         objects beside it; the mean colour does not."""
         if not (samples := self._survey()):
-            return Stretch(0, 0), np.zeros(1, np.uint8)
+            return Stretch(0, 0), (0,)
         pixels = np.concatenate([bands[valid] for bands, valid in samples])
         stretch = Stretch(0, 255) if pixels.dtype == np.uint8 else fit_stretch(samples)
         mean = stretch(pixels[~stretch.is_fill(pixels)]).mean(axis=0, dtype=float)
-        return stretch, np.asarray(mean, np.uint8)
+        return stretch, tuple(map(int, mean))
 
     def _survey(self) -> list[Sample]:
         """Stored values from all over the scene. A large one is thinned by whole cells, since the
