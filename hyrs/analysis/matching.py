@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hyrs.data.imagery.georeference import Georeference
 from hyrs.data.labels.boxes import BACKGROUND, CROWD, Labels
 from hyrs.geometry.overlap import pairs_between, share_inside
 
@@ -32,9 +33,14 @@ def scored_labels(labels: Labels, size: tuple[int, int], classes: Sequence[str])
 
 
 def match(
-    boxes_xyxy: np.ndarray, class_id: np.ndarray, labels: Labels, classes: Sequence[str]
+    boxes_xyxy: np.ndarray,
+    class_id: np.ndarray,
+    labels: Labels,
+    classes: Sequence[str],
+    place: Georeference | None = None,
 ) -> np.ndarray:
-    """[boxes, 3]: the index of the best label above MATCH_IOU, or NO_MATCH.
+    """[boxes, 3]: the index of the best label above MATCH_IOU, or else of the nearest point within
+    reach, or NO_MATCH.
 
     The columns are among all labels, those of the box's class, and those of unknown classes.
     """
@@ -43,6 +49,9 @@ def match(
         inside = np.flatnonzero(share_inside(boxes_xyxy, labels.boxes_xyxy[crowd]) > 0.5)
         rows, found = np.r_[rows, inside], np.r_[found, np.full(len(inside), crowd)]
         overlap = np.r_[overlap, np.zeros(len(inside))]
+    if labels.is_point.any():
+        near = _near_points(boxes_xyxy, labels, place)
+        rows, found, overlap = map(np.append, (rows, found, overlap), near)
     best_first = np.lexsort((found, -overlap))
     rows, found = rows[best_first], found[best_first]
     true_id = class_ids(labels.names, classes)[found]
@@ -52,6 +61,22 @@ def match(
         matched, best = np.unique(rows[allowed], return_index=True)
         matches[matched, column] = found[allowed][best]
     return matches
+
+
+def _near_points(
+    boxes_xyxy: np.ndarray, labels: Labels, place: Georeference | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each box and point within reach, with a grade that ranks below any overlap that counts."""
+    from scipy.spatial import KDTree
+
+    points, metres = np.flatnonzero(labels.is_point), place.resolution if place else 1
+    boxes, spots = (
+        KDTree(np.reshape(xyxy, (-1, 2, 2)).mean(axis=1, dtype=float) * metres)
+        for xyxy in (boxes_xyxy, labels.boxes_xyxy[points])
+    )
+    pairs = boxes.sparse_distance_matrix(spots, labels.reach, output_type="ndarray")
+    found = points[pairs["j"]]
+    return pairs["i"], found, MATCH_IOU / (1 + pairs["v"]) * (labels.kinds[found] != CROWD)
 
 
 def gathered(

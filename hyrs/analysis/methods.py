@@ -56,10 +56,16 @@ def score_method(
     if absent := [name for name in classes if name not in (*named, *labelled)]:
         notes.append(f"Known, but in neither the labels nor the detections: {', '.join(absent)}.")
 
-    images = tuple(RunImage(sample.name, *sample.size) for sample in samples)
+    images = tuple(map(_image_of, samples))
     detections = Detections(table, images, classes, new_classes=tuple(spelled(new)))
     labels = {sample.name: sample.labels for sample in samples}
     return Scoring(matched_detections(detections, labels)), notes
+
+
+def _image_of(sample: Sample) -> RunImage:
+    """Only points, which are matched in metres, need the file."""
+    place = sample.open().georeference if sample.labels.is_point.any() else None
+    return RunImage(sample.name, *sample.size, georeference=place)
 
 
 def _listed(counts: pd.Series) -> str:

@@ -46,7 +46,8 @@ def matched_detections(detections: Detections, labels: Mapping[str, Labels]) -> 
         scored_labels(labels[i.name], (i.width, i.height), classes) for i in detections.images
     ]
     for index, rows in table.groupby(image).indices.items():
-        matches[rows] = match(boxes[rows], label[rows], scored[index], classes)
+        place = detections.images[index].georeference
+        matches[rows] = match(boxes[rows], label[rows], scored[index], classes, place)
     names, difficult = [own.names for own in scored], [own.difficult.tolist() for own in scored]
     return Matched(
         classes=classes,

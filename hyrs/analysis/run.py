@@ -89,7 +89,7 @@ class Run:
         """Match a run of one image to that image's labels."""
         (image,) = self.images
         labels = scored_labels(labels, (image.width, image.height), self.classes)
-        matches = match(self.boxes_xyxy, self.top_class, labels, self.classes)
+        matches = match(self.boxes_xyxy, self.top_class, labels, self.classes, image.georeference)
         image = replace(image, labels=labels.names, difficult=tuple(labels.difficult.tolist()))
         return replace(self, images=(image,), matches=matches)
 

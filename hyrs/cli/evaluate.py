@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hyrs.cli.options import Bands, Data, Device, Radius, Scale, given_scales, read_data, tell
+from hyrs.cli.options import Bands, Data, Device, Only, Radius, Scale, given_scales, read_data, tell
 from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL, model_dir
 from hyrs.rules import Rules, Thresholds
@@ -34,6 +34,11 @@ def evaluate(
         list[str] | None, typer.Option(help="The classes that its latest increment added.")
     ] = None,
     split: Annotated[Literal["train", "val", "test", "all"], typer.Option()] = "val",
+    only: Only = None,
+    within: Annotated[
+        float | None,
+        typer.Option(help="For points: the metres within which a detection counts. Default: 4."),
+    ] = None,
     radius: Radius = None,
     score: Annotated[
         float | None,
@@ -47,7 +52,7 @@ def evaluate(
     scale: Scale = None,
     bands: Bands = None,
 ) -> None:
-    """Score a model, or any method's detections, at IoU above 0.5.
+    """Score a model, or any method's detections, at IoU above 0.5, or by distance for points.
 
     Labels of classes that it does not know are the unknowns.
     """
@@ -60,10 +65,15 @@ def evaluate(
         raise HyrsError("--radius and --scale cannot change a file's detections. Leave them out.")
     if not detections and (known or new):
         raise HyrsError("--known and --new describe a file of --detections. A model has its own.")
+    if within is not None and not 0 < within <= 1000:
+        raise HyrsError(f"--within must be above 0 and at most 1,000 metres, not {within:g}.")
     thresholds, scales = Thresholds(radius, score=score), given_scales(scale)
     model = model or (_maker(detections) if detections else DEFAULT_MODEL)
     folder = model_dir(model) if model else None
-    samples = read_data(data, split, bands, folder).samples
+    samples = read_data(data, split, bands, folder, only, within).samples
+    reach = next((sample.labels.reach for sample in samples if sample.labels.is_point.any()), None)
+    if within and not reach:
+        raise HyrsError(f"--within is for labels that are points, and {data} has none.")
     config = read_config(folder) if folder else None
     rules = (config.rules if config else Rules()).under(thresholds)
 
@@ -93,12 +103,13 @@ def evaluate(
             variant: {name: round(value, 6) for name, value in own.items() if not math.isnan(value)}
             for variant, own in metrics.items()
         }
-        typer.echo(json.dumps(rounded, indent=1))
+        rule = {"Points matched within (m)": reach} if reach else {}
+        typer.echo(json.dumps({variant: own | rule for variant, own in rounded.items()}, indent=1))
         return
+    title = f"{detections or model} on {len(samples)} {split} images"
+    title += f", with points scored by distance, within {reach:g} m" if reach else ""
     sections = {
-        f"{detections or model} on {len(samples)} {split} images": scorings[FULL].metrics(
-            eleven_point
-        ),
+        title: scorings[FULL].metrics(eleven_point),
         f"Known classes, at {score_cut(rules)}": scorings[FULL].precision_and_recall(rules),
     }
     for heading, values in sections.items():

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from hyrs.errors import HyrsError
+
 if TYPE_CHECKING:
     from hyrs.data.labels.dataset import Split
 
@@ -24,18 +26,45 @@ Scale = Annotated[
     typer.Option(help="Magnifications to search at, such as 1,0.25. Default: by the resolution."),
 ]
 Bands = Annotated[str | None, typer.Option(help="The red, green and blue bands, such as 5,3,2.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="Use just this class's labels. Can be repeated. Names a layer with no class field."
+    ),
+]
 
 
 def read_data(
-    data: Path, split: str, bands: str | None = None, model: Path | None = None
+    data: Path,
+    split: str,
+    bands: str | None = None,
+    model: Path | None = None,
+    only: list[str] | None = None,
+    within: float | None = None,
 ) -> "Split":
+    from dataclasses import replace
+
     from hyrs.data.imagery.files import parse_bands
+    from hyrs.data.labels.boxes import REACH
     from hyrs.data.labels.layouts import read_split
 
-    found = read_split(data, split, parse_bands(bands), model)
+    found = read_split(data, split, parse_bands(bands), model, sole(only), within or REACH)
     for note in found.notes:
         tell(note)
-    return found
+    if not only:
+        return found
+    samples = [replace(s, labels=s.labels.renamed(only).only(only)) for s in found.samples]
+    if not any(len(sample.labels) for sample in samples):
+        present = sorted({name for sample in found.samples for name in sample.labels.names})
+        raise HyrsError(
+            f"{data} has no label of {' or '.join(only)}. It has: {', '.join(present[:20])}."
+        )
+    return replace(found, samples=samples)
+
+
+def sole(only: list[str] | None) -> str | None:
+    """The class of a layer that gives none."""
+    return only[0].strip() if only and len(only) == 1 else None
 
 
 def given_scales(options: list[str] | None) -> tuple[float, ...]:

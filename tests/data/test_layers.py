@@ -78,15 +78,15 @@ def test_edits_that_a_gis_still_holds_open_are_read(tmp_path):
         assert read(tmp_path)[0] == [("s.tif", "pond", BOX)]
 
 
-def test_points_and_unrelated_layers_are_not_labels(tmp_path):
+def test_lines_and_unrelated_layers_are_not_labels(tmp_path):
     scene(tmp_path / "s.tif")
-    layer(tmp_path / "trees.geojson", [on_ground(BOX).centroid])
+    layer(tmp_path / "roads.geojson", [shapely.LineString(on_ground(BOX).exterior.coords[:2])])
     layer(tmp_path / "parks.geojson", [BOX], name="Central")
     assert find_labels(tmp_path) is None
-    with pytest.raises(NoDataset, match="holds points"):
+    with pytest.raises(NoDataset, match="holds lines"):
         read(tmp_path)
-    with pytest.raises(HyrsError, match="holds points, and HyRS needs a polygon"):
-        read(tmp_path / "trees.geojson")
+    with pytest.raises(HyrsError, match="holds lines, and HyRS needs a point"):
+        read(tmp_path / "roads.geojson")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The labelled boxes of one image."""
+"""The labelled boxes and points of one image."""
 
 import math
 import re
@@ -21,12 +21,18 @@ PLAIN = 0
 DIFFICULT = 1  # Trained on, but left out of scoring.
 CROWD = 2  # An area with objects of the class in it: neither trained on nor scored.
 
+# A point is held as the square of this side, in pixels, on whose grid it lies. So it is moved and
+# stored as a box is, and no window ever cuts it.
+POINT_SIDE = 0.25
+REACH = 4.0  # Metres.
+
 
 @dataclass(frozen=True)
 class Labels:
     boxes_xyxy: np.ndarray  # [labels, 4] float32, in pixels
     names: tuple[str, ...]
     kinds: np.ndarray  # PLAIN, DIFFICULT or CROWD
+    reach: float = REACH  # A detection lies on a point if its centre is within so many metres.
 
     @classmethod
     def of(cls, rows: Iterable[tuple[Sequence[float], str, int]]) -> "Labels":
@@ -39,6 +45,10 @@ class Labels:
     def difficult(self) -> np.ndarray:
         return np.asarray(self.kinds != PLAIN)
 
+    @property
+    def is_point(self) -> np.ndarray:
+        return np.asarray((self.boxes_xyxy[:, 2:] - self.boxes_xyxy[:, :2] == POINT_SIDE).all(1))
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -47,12 +57,13 @@ class Labels:
             np.concatenate([self.boxes_xyxy, other.boxes_xyxy]),
             self.names + other.names,
             np.concatenate([self.kinds, other.kinds]),
+            self.reach,
         )
 
     def where(self, keep: Sequence[bool] | np.ndarray) -> "Labels":
         indices = np.flatnonzero(keep)
         names = tuple(self.names[index] for index in indices)
-        return Labels(self.boxes_xyxy[indices], names, self.kinds[indices])
+        return Labels(self.boxes_xyxy[indices], names, self.kinds[indices], self.reach)
 
     def only(self, classes: Sequence[str]) -> "Labels":
         return self.where([name in classes for name in self.names])
@@ -77,6 +88,15 @@ class Labels:
             repeated[row] |= class_key(self.names[row]) == class_key(other.names[match])
         return repeated
 
+    def points_in_boxes(self) -> np.ndarray:
+        """Which of these are points on an object that has a box too."""
+        rows, repeated = np.flatnonzero(self.is_point), np.zeros(len(self), bool)
+        if len(rows) and len(boxes := self.where(~self.is_point & (self.kinds != CROWD))):
+            point, box, _ = pairs_between(self.boxes_xyxy[rows], boxes.boxes_xyxy, 0)
+            for row, match in zip(rows[point], box, strict=True):
+                repeated[row] |= class_key(self.names[row]) == class_key(boxes.names[match])
+        return repeated
+
     def clipped(self, width: float, height: float) -> "Labels":
         """Cut boxes to the image, and drop those left with no area."""
         boxes = self.boxes_xyxy.clip(0, np.array([width, height] * 2, np.float32))
@@ -88,7 +108,7 @@ class Labels:
         boxes = (self.boxes_xyxy - corner).astype(np.float32)
         whole = _areas(boxes.clip(0, np.tile(span, 2))) >= MOSTLY * _areas(boxes)
         kinds = np.where(whole, self.kinds, CROWD).astype(np.int8)
-        return Labels(boxes, self.names, kinds).clipped(*span)
+        return Labels(boxes, self.names, kinds, self.reach).clipped(*span)
 
     def upright(self, drawn_on: Sequence[float], scene: Scene) -> "Labels":
         """Some tools ignore an EXIF rotation. The width and height that they record show it."""
@@ -117,6 +137,12 @@ def around(box_xyxy: Sequence[float], degrees: float) -> list[float]:
     cos, sin = (abs(f(math.radians(degrees))) for f in (math.cos, math.sin))
     wide, tall = (x2 - x1) * cos + (y2 - y1) * sin, (x2 - x1) * sin + (y2 - y1) * cos
     return [(x1 + x2 - wide) / 2, (y1 + y2 - tall) / 2, (x1 + x2 + wide) / 2, (y1 + y2 + tall) / 2]
+
+
+def as_points(points_xy: np.ndarray) -> np.ndarray:
+    """The boxes that stand for them."""
+    corners = np.floor(points_xy / POINT_SIDE) * POINT_SIDE
+    return np.hstack([corners, corners + POINT_SIDE])
 
 
 def enclosing(points: Sequence[float]) -> list[float]:

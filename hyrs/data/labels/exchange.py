@@ -77,9 +77,11 @@ def import_labels(
     }, notes.lines()
 
 
-def labelled_images(path: Path, bands: Bands | None = None) -> tuple[dict[str, Sample], list[str]]:
+def labelled_images(
+    path: Path, bands: Bands | None = None, called: str | None = None
+) -> tuple[dict[str, Sample], list[str]]:
     """A data set's images by their pixels' digests. Copies of an image pool their labels."""
-    split, notes = read_whole(path, bands), Notes()
+    split, notes = read_whole(path, bands, called), Notes()
     found: dict[str, Sample] = {}
     for sample in split.samples:
         if len(labels := _named(sample.labels, notes)):

@@ -11,7 +11,7 @@ import numpy as np
 from hyrs.data.imagery.files import open_scene
 from hyrs.data.imagery.scene import Bands
 from hyrs.data.labels import ground
-from hyrs.data.labels.boxes import Labels
+from hyrs.data.labels.boxes import CROWD, REACH, Labels
 from hyrs.data.labels.dataset import Sample, Split
 from hyrs.data.labels.formats import coco, cvat, dota, nwpu, table, vector, voc, yolo
 from hyrs.data.labels.formats.entry import Entry
@@ -57,12 +57,20 @@ def find_labels(path: Path, bands: Bands | None = None) -> Offer | None:
 
 
 def read_split(
-    path: Path, split: str, bands: Bands | None = None, model: Path | None = None
+    path: Path,
+    split: str,
+    bands: Bands | None = None,
+    model: Path | None = None,
+    called: str | None = None,
+    reach: float = REACH,
 ) -> Split:
-    """With a model's folder, val and test leave out whatever that model has learned from."""
+    """With a model's folder, val and test leave out whatever that model has learned from.
+
+    `called` is the class of layers that give none. Points are scored within `reach` metres.
+    """
     if split not in SPLITS:
         raise HyrsError(f"No split named {split}. Choose from {', '.join(SPLITS)}.")
-    entries, notes = _all_entries(path, bands)
+    entries, notes = _all_entries(path, bands, called)
     items = items_of(entries, divide=split != "all")
     makes_split = split in ("train", "val") and not any(_is_in(item, "val") for item in items)
     wanted = _wanted(items, "unsplit" if makes_split else split, notes)
@@ -87,12 +95,18 @@ def read_split(
         raise HyrsError(notes.after(f"{path} has no image to use in the split '{split}'."))
     if split not in ("train", "taught") and (tiles := [s for s in samples if s.path in layered]):
         notes.say(ground.describe(tiles, [scene for _, scene, _ in read]))
+        if points := sum((s.labels.is_point & (s.labels.kinds != CROWD)).sum() for s in tiles):
+            samples = [replace(s, labels=replace(s.labels, reach=reach)) for s in samples]
+            notes.say(
+                f"Labels that are points: {points:,}. They are scored by distance, not by overlap: "
+                f"a detection lies on the nearest point within {reach:g} m of its box's centre."
+            )
     return Split(samples, notes.lines(), made)
 
 
-def read_whole(path: Path, bands: Bands | None = None) -> Split:
+def read_whole(path: Path, bands: Bands | None = None, called: str | None = None) -> Split:
     """Every labelled image, in one piece."""
-    entries, notes = _all_entries(path, bands)
+    entries, notes = _all_entries(path, bands, called)
     read = _read(path, "all", items_of(entries, divide=False), entries, bands, notes)
     return Split([scene for _, scene, _ in read], notes.lines())
 
@@ -123,17 +137,20 @@ def _entries(source: Source) -> dict[str, list[Entry]]:
     return found
 
 
-def _all_entries(path: Path, bands: Bands | None) -> tuple[list[Entry], Notes]:
+def _all_entries(path: Path, bands: Bands | None, called: str | None) -> tuple[list[Entry], Notes]:
     if not path.exists():
         raise HyrsError(f"There is no file or folder at {path}. Check the path.")
-    source = Source(path, bands)
-    entries = [entry for entries in _entries(source).values() for entry in entries]
+    # In a folder that has other labels, a layer with no class is likelier an area of interest.
+    for name in dict.fromkeys([None, called] if path.is_dir() else [called]):
+        source = Source(path, bands, name)
+        if entries := [entry for entries in _entries(source).values() for entry in entries]:
+            break
     if not entries:
         raise NoDataset(
             source.notes.after(
                 f"No data set in {path}. HyRS reads NWPU (`hyrs download nwpu` fetches it), VOC, "
-                "DOTA, COCO, YOLO, CVAT, CSV, and a GeoJSON, GeoPackage or Shapefile with a label "
-                "field beside its GeoTIFF."
+                "DOTA, COCO, YOLO, CVAT, CSV, and a GeoJSON, GeoPackage or Shapefile beside its "
+                "GeoTIFF. A layer needs a label field, or a class from --only NAME."
             )
         )
     return entries, source.notes

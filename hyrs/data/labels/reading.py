@@ -116,6 +116,9 @@ def gathered(parts: Iterable[Labels], scene: Scene, notes: Notes) -> Labels:
             notes.count("Labels that two files both have, used once", times=repeated.sum())
             labels = labels.where(~repeated)
         found = found + labels if len(found) else labels
+    if (boxed := found.points_in_boxes()).any():
+        notes.count("Points left out because their object has a polygon too", times=boxed.sum())
+        return found.where(~boxed)
     return found
 
 

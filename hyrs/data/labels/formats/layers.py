@@ -68,7 +68,9 @@ def _geojson(document: Any, name: object) -> Layer:
         shapely.errors.ShapelyError,
     ) as error:
         where = f", feature {len(geometries) + 1}" * bool(rows)
-        raise HyrsError(f"{name}{where}: expected a FeatureCollection of polygons.") from error
+        raise HyrsError(
+            f"{name}{where}: expected a FeatureCollection of polygons or points."
+        ) from error
     shapes = np.array(geometries, object)
     fields = {key: [row.get(key) for row in rows] for key in set().union(*rows)}
     return Layer(str(name), "", _stated_crs(document, shapes), shapes, fields)

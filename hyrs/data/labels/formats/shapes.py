@@ -1,4 +1,4 @@
-"""A layer's polygons as labels on a georeferenced scene."""
+"""A layer's polygons and points as labels on a georeferenced scene."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -9,7 +9,7 @@ import numpy as np
 
 from hyrs.data.imagery.georeference import WGS84
 from hyrs.data.imagery.scene import Scene
-from hyrs.data.labels.boxes import CROWD, DIFFICULT, PLAIN, Labels
+from hyrs.data.labels.boxes import CROWD, DIFFICULT, PLAIN, Labels, as_points, class_key
 from hyrs.data.labels.formats.entry import class_field, text
 from hyrs.data.labels.formats.layers import Layer
 from hyrs.data.labels.notes import Notes
@@ -44,6 +44,12 @@ class Shapes:
     kinds: np.ndarray
     images: np.ndarray  # The image that each was drawn on, or "" if the layer does not say.
 
+    @property
+    def are_points(self) -> bool:
+        import shapely
+
+        return bool((shapely.get_dimensions(self.geometries) == POINT).all())
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -62,6 +68,8 @@ class Shapes:
             )
             finite = (np.abs(shapely.bounds(pixels)) < NOWHERE).all(axis=1)
         boxes, rows = _objects(pixels[finite])
+        at_point = shapely.get_dimensions(pixels[finite][rows]) == POINT
+        boxes[at_point] = as_points(boxes[at_point, :2])
         touches = ((boxes[:, 2:] > 0.01) & (boxes[:, :2] < np.subtract(scene.size, 0.01))).all(1)
         rows = near[finite][rows[touches]]
         names = tuple(self.names[rows].tolist())
@@ -88,20 +96,23 @@ class Shapes:
         return shapely.STRtree(self.geometries)
 
 
-def shapes_of(layer: Layer, named: bool, notes: Notes) -> Shapes:
+def shapes_of(layer: Layer, named: bool, notes: Notes, called: str | None = None) -> Shapes:
+    """`called` is the class of a layer that has no field for it."""
     import shapely
 
     present = ~shapely.is_missing(layer.geometries) & ~shapely.is_empty(layer.geometries)
     dimensions = np.where(present, shapely.get_dimensions(layer.geometries), -1)
     # An outline that was drawn as a line is as good as a polygon.
-    usable = (dimensions == AREA) | ((dimensions == LINE) & shapely.is_closed(layer.geometries))
+    usable = present & ((dimensions != LINE) | shapely.is_closed(layer.geometries))
     if not usable.any():
-        held = "points" if POINT in dimensions else "lines" if LINE in dimensions else "no shapes"
-        cause = f"holds {held}, and HyRS needs a polygon around each object"
+        held = "lines" if LINE in dimensions else "no shapes"
+        cause = f"holds {held}, and HyRS needs a point on each object or a polygon around it"
         raise NotLabels(layer.title, cause, "Draw or buffer them in a GIS.")
-    field = class_field(layer.fields, VAGUE_FIELDS * named)
-    if field is None:
-        raise NotLabels(layer.title, "gives its shapes no class", "Add a field named label.")
+    vague = [key for key in VAGUE_FIELDS * named if not called or _holds(layer, key, called)]
+    field = class_field(layer.fields, vague)
+    if field is None and not called:
+        remedy = "Name them with --only NAME, or add a field named label."
+        raise NotLabels(layer.title, "gives its shapes no class", remedy)
     if layer.crs is None or not _is_on_earth(layer.crs):
         raise HyrsError(
             f"{layer.title} names no EPSG code or other CRS of the Earth, and cannot be taken "
@@ -109,13 +120,26 @@ def shapes_of(layer: Layer, named: bool, notes: Notes) -> Shapes:
         )
     names, kinds, images = (
         np.array([text(value) for value in layer.fields.get(key, [None] * len(usable))], object)
-        for key in (field, "kind", "image")
+        for key in (field or "", "kind", "image")
     )
+    if field is None:
+        names[:] = called
     if len(nameless := np.flatnonzero(usable & (names == ""))):
         raise HyrsError(f"{layer.title}, feature {nameless[0] + 1}: its {field} is empty. Name it.")
-    notes.count("Features left out for not being polygons", layer.title, (~usable).sum())
+    notes.count(
+        "Features left out for being neither polygons nor points", layer.title, (~usable).sum()
+    )
     kinds = np.array([KINDS.get(kind, PLAIN) for kind in kinds], np.int8)
-    return Shapes(layer.crs, *(a[usable] for a in (layer.geometries, names, kinds, images)))
+    # Each point of a MultiPoint is an object.
+    points, owners = shapely.get_parts(layer.geometries[dimensions == POINT], return_index=True)
+    others = np.flatnonzero(usable & (dimensions != POINT))
+    rows = np.r_[others, np.flatnonzero(dimensions == POINT)[owners]]
+    geometries = np.r_[layer.geometries[others], points]
+    return Shapes(layer.crs, geometries, names[rows], kinds[rows], images[rows])
+
+
+def _holds(layer: Layer, key: str, name: str) -> bool:
+    return class_key(name) in {class_key(text(value)) for value in layer.fields.get(key, ())}
 
 
 @cache

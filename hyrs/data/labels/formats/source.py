@@ -15,7 +15,8 @@ from hyrs.data.labels.notes import Notes
 
 
 class Source:
-    def __init__(self, path: Path, bands: Bands | None = None) -> None:
+    def __init__(self, path: Path, bands: Bands | None = None, called: str | None = None) -> None:
+        self.called = called  # The class of layers that have no field for it.
         self.named = not path.is_dir()  # One file, which the user says holds labels.
         nested = self.named and path.absolute().parent.name.lower() in ("annotations", "labels")
         self.path = path.absolute() if nested else path

@@ -38,6 +38,11 @@ class Placed:
 
 def found_in(source: Source) -> list[Entry]:
     layers = list(_layers(source))
+    if source.called and any(shapes.are_points for *_, shapes in layers):
+        for _, layer, shapes in layers:
+            if not shapes.are_points:  # It is more likely the area of the survey than its objects.
+                source.notes.count("Layers left out for having polygons with no class", layer.title)
+        layers = [found for found in layers if found[2].are_points]
     if not layers:
         return []
     owners = [source.locate(set(shapes.images) - {""}, file) for file, _, shapes in layers]
@@ -128,7 +133,7 @@ def _layers(source: Source) -> Iterator[tuple[Path, Layer, Shapes]]:
                 source.notes.count(DETECTIONS, file.name)
                 continue
             try:
-                yield file, layer, shapes_of(layer, source.named, source.notes)
+                yield file, layer, shapes_of(layer, source.named, source.notes, source.called)
             except NotLabels as error:
                 if source.named and len(layers) == 1:
                     raise
