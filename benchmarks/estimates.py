@@ -39,11 +39,14 @@ def main(domains: Path, detections: Path | None = None, trials: int = 500) -> No
     for folder in sorted(path for path in domains.iterdir() if (path / "val").is_dir()):
         rng = np.random.default_rng(0)
         images, objects = labelled(folder)
-        if detections:
-            table = pd.read_csv(detections / f"{folder.name}.csv", dtype={"image": str})
-            detectors = {"given": table}
-        else:
+        if detections is None:
             detectors = {name: made_up(images, objects, *how, rng) for name, how in MADE_UP.items()}
+        elif (file := detections / f"{folder.name}.csv").exists():
+            table = pd.read_csv(file, dtype={"image": str, "label": str})
+            detectors = {"given": table.assign(image=table["image"].map(lambda n: Path(n).name))}
+        else:
+            print(f"Left out, since there is no {file}.")
+            continue
         for name, table in detectors.items():
             result = simulate(images, objects, table, trials, rng)
             rows.append({"domain": folder.name, "detector": name, **result})
@@ -107,7 +110,7 @@ def simulate(
         "cells": len(grid),
         "objects": actual.sum(),
         "detected": detected.sum(),
-        **{f"held at {n}": 100 * group["held"].mean() for n, group in totals.groupby("checked")},
+        **{f"held at {n}": 100 * totals["held"][totals["checked"] == n].mean() for n in CHECKED},
         "worst class": 100 * usual["mean"].min(),
         "precision held": 100 * held.get("precision", np.nan),
         "recall held": 100 * held.get("recall", np.nan),

@@ -5,12 +5,11 @@ from functools import partial
 
 import streamlit as st
 
-from hyrs.analysis.cells import SIDES
 from hyrs.analysis.estimates import FEWEST_CELLS
 from hyrs.analysis.formatting import to_csv
 from hyrs.errors import HyrsError
 from hyrs.project import report
-from hyrs.project.survey import MOST_CLASSES, Count, Survey
+from hyrs.project.survey import LEAST_SIDE, MOST_CLASSES, Count, Survey
 from hyrs.project.verdicts import UNREVIEWED
 from ui import editor, navigation, session, status
 from ui.text import plain
@@ -48,7 +47,7 @@ def ask_to_draw(label: str, earlier: list[str]) -> None:
             "one year of two, choose its images.",
         )
         side = right.number_input(
-            "Cell side in pixels", SIDES[0], value=None, placeholder="Automatic"
+            "Cell side in pixels", LEAST_SIDE, value=None, placeholder="Automatic"
         )
         if st.form_submit_button(label, type="primary"):
             bar = st.progress(0.0, "Finding the ground that has data")
@@ -80,8 +79,9 @@ def show_cell(survey: Survey, counts: list[Count]) -> None:
     with right:
         st.markdown(f"**Cell {number:,} of {len(survey):,}**{' · checked' * (number <= checked)}")
         st.caption(
-            plain(f"In {cell.image}. Reject what is wrong, and draw what is missing. ")
-            + "An object counts if its centre is in the frame."
+            plain(f"Look for every {', '.join(classes)} in this part of {cell.image}. ")
+            + "Reject what is wrong, and draw what is missing. An object counts if its centre is "
+            "in the frame."
         )
         inside = survey.shown(cell)["label"].value_counts()
         words = ", ".join(f"{n:,} × {name}" for name, n in inside.items()) or "nothing to count"

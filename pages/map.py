@@ -8,6 +8,7 @@ import streamlit as st
 from hyrs.analysis.detections import CORNERS
 from hyrs.data.imagery import synthetic
 from hyrs.data.labels.boxes import UNKNOWN
+from hyrs.errors import HyrsError
 from hyrs.figures import maps, pictures, viewport
 from hyrs.project.verdicts import ADDED, CHECKED, UNREVIEWED, pairs
 from ui import layer, leaflet, navigation, session, status
@@ -63,7 +64,8 @@ first.selectbox(
 chosen = [images[state["mapped"]]] if state["mapped"] else together
 here = found.table[found.table["image"].isin([image.name for image in chosen])]
 mapped, image = replace(found, table=here, images=tuple(chosen)), chosen[0]
-start = viewport.bounds_of(viewport.footprints(chosen))
+holding = [image for image in chosen if lit and image.name in counts]
+start = viewport.bounds_of(viewport.footprints(holding or chosen))
 if lit and len(chosen) == 1 and len(here):
     start = viewport.around(image, np.r_[here[CORNERS[:2]].min(), here[CORNERS[2:]].max()])
 # While images are still coming in, the map stays where the user has moved it.
@@ -97,7 +99,11 @@ with right:
 @st.fragment  # A pan reruns only this.
 def show_map() -> None:
     with left:
-        clicked, left_out = leaflet.show(scope, basemap, with_labels)
+        try:
+            clicked, left_out = leaflet.show(scope, basemap, with_labels)
+        except HyrsError as error:  # A fragment's errors do not reach the entry script.
+            st.error(plain(error))
+            return
         st.caption(f"{where} {left_out}")
     name = clicked["image"]
     if name in images and "x1" not in clicked and name != state["mapped"]:

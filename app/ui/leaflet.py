@@ -145,6 +145,8 @@ def _within(rows: np.ndarray, boxes_xyxy: np.ndarray, window: Window) -> np.ndar
 def _overlays(scope: Scope, part: Visible, painted: np.ndarray) -> list[maps.Overlay]:
     """A coarse picture of the whole image, to show while panning, and a sharp one of the view."""
     file = scope.project.imagery.file(part.image.name)
+    if file.stamp != scope.project.imagery.image(file.name).stamp:
+        st.rerun()  # It has changed or gone since the page was drawn, which the page will say.
     whole = (0, 0, part.image.width, part.image.height)
     coarse = [] if part.window == whole else [_large(file, whole, max(whole) // 512 + 1)]
     is_small = max(whole) <= THUMBNAIL * part.reduction and len(painted) < CLICKABLE

@@ -19,7 +19,7 @@ from hyrs.geometry.overlap import pairs_between
 OBJECT = 32.0  # Pixels that an object is taken to span, where none is known.
 WANTED_CELLS = 200  # Fewer would leave little to sample from.
 WANTED_OBJECTS = 8  # The most in an average cell.
-SIDES = (64, 1536)
+SIDES = (96, 1536)
 MASK_SIDE = 1024
 AT_EDGE = 3  # Pixels from an image's edge within which a box counts as cut by it.
 SAME_OBJECT = 0.5

@@ -107,8 +107,11 @@ def method(survey: Survey) -> list[str]:
 def extent(survey: Survey) -> str:
     plan = survey.plan
     area = f", {float(f'{plan.square_km:.3g}'):,g} km²" if plan.square_km else ""
-    images = f"{plan.images:,} image{'s' * (plan.images != 1)}"
-    return f"{survey.checked():,} of {len(survey):,} cells checked, in {images}{area}."
+    count = len(survey.images)
+    images = f"{count:,} images" if count > 1 else shortened(survey.images[0])
+    hidden = plan.images - count
+    without = f" Left out as empty, or lying under an earlier image: {hidden:,}." * bool(hidden)
+    return f"{survey.checked():,} of {len(survey):,} cells checked, in {images}{area}.{without}"
 
 
 def pdf(survey: Survey) -> bytes:
@@ -121,8 +124,9 @@ def pdf(survey: Survey) -> bytes:
 
     page = Figure((PAGE[0] / 72, PAGE[1] / 72))
     _write(page, LEFT, TOP, project.name, 16, weight="bold")
-    _write(page, LEFT, TOP - 18, f"A checked count, {date.today()}. {extent(survey)}", 9)
-    y = _draw_table(page, TOP - 48, counts, lambda name: colours.box_colour(name, order))
+    _write(page, LEFT, TOP - 18, f"A checked count, {date.today()}", 9, color=FAINT)
+    _write(page, LEFT, TOP - 31, extent(survey))
+    y = _draw_table(page, TOP - 56, counts, lambda name: colours.box_colour(name, order))
     _write(page, LEFT, y, shortfall(survey, counts), color=FAINT)
     top = _draw_method(page, method(survey)) + 30
     frame = LEFT / PAGE[0], top / PAGE[1], (RIGHT - LEFT) / PAGE[0], (y - 10 - top) / PAGE[1]

@@ -29,6 +29,7 @@ from hyrs.project.verdicts import UNREVIEWED
 FORMAT_VERSION = 1
 MOST_CLASSES = 20  # As many as a report has rows and colours for.
 MOST_CELLS = 500_000
+LEAST_SIDE = 32
 SURVEY, CELL = "survey", "cell"  # Kinds of the project's records.
 BOXES = ["image", "label", *CORNERS]
 
@@ -293,7 +294,7 @@ def _grid(grounds: Sequence[Ground], boxes: pd.DataFrame, side: float | None) ->
         raise HyrsError("There is no ground to count on: the imagery is empty.")
     side = cells.cell_side(grounds, boxes) if side is None else side
     pixels = sum(ground.size[0] * ground.size[1] for ground in grounds)
-    if not side >= (least := max(cells.SIDES[0], np.ceil(np.sqrt(pixels / MOST_CELLS)))):
+    if not side >= (least := max(LEAST_SIDE, np.ceil(np.sqrt(pixels / MOST_CELLS)))):
         raise HyrsError(f"Cells of {side:g} px are too small here. Choose {least:.0f} or more.")
     return Cells({ground.image: ground for ground in grounds}, float(side))
 

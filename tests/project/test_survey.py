@@ -117,6 +117,7 @@ def test_shared_ground_counts_once_empty_ground_not_at_all_and_a_year_can_be_cho
     both = Survey.draw(project, ["ship"], side=64)
     assert (both.counts()[0].detected, both.images, both.plan.overlapped) == (1, ["2018.tif"], 1)
     assert both.plan.square_km == pytest.approx(0.01, rel=0.01)
+    assert "in 2018.tif, 0.01 km². Left out as empty, or lying under" in report.extent(both)
     later = Survey.draw(project, ["ship"], ["2020.tif"], side=64)
     assert (later.counts()[0].detected, len(both), len(later)) == (2, 9, 6)
 
