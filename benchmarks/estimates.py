@@ -19,10 +19,10 @@ from scipy import stats
 
 from hyrs.analysis import cells
 from hyrs.analysis.detections import CORNERS, RunImage
-from hyrs.analysis.estimates import Interval, Tally, draw
+from hyrs.analysis.estimates import FEWEST_CELLS, Interval, Tally, draw
 from hyrs.data.labels.layouts import read_split
 
-CHECKED = (20, 40, 80)
+CHECKED = (FEWEST_CELLS, 40, 80)
 COMPARED = 40  # The cells at which methods are compared, on a domain's most common class.
 # The share of objects that each finds, its false alarms for each object, and whether it finds
 # or misses neighbours together.

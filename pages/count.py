@@ -75,7 +75,7 @@ def show_cell(survey: Survey, counts: list[Count]) -> None:
     cell, classes = survey.cell(number), survey.classes()
     left, right = st.columns([3, 1.15])
     with left:
-        editor.show(project, cell.image, "cell", cell.shape.bounds, classes)
+        editor.show(project, cell.image, "cell", cell.shape.bounds, classes, margin=survey.margin)
     with right:
         st.markdown(f"**Cell {number:,} of {len(survey):,}**{' · checked' * (number <= checked)}")
         st.caption(

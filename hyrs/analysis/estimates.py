@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv
 
 TAIL = 0.025  # On each side of an interval.
-FEWEST_CELLS = 20
+FEWEST_CELLS = 30
 FEWEST_HOLDING = 3  # Checked cells that hold the class.
 EVEN_SHARE = 0.7  # Of the draws, spread by area alone, since misses may be anywhere.
 # Errors come in rare clumps, so a limit allows for this many more cells of them than were seen.
@@ -176,7 +176,9 @@ class Tally:
         """What a clump of missed objects would add, in a cell that is least likely to be drawn."""
         crowd = max(_clump(self.detected), _clump(self.actual, self._weights))
         average = self._value / self.drawn.area.sum()
-        size = max(math.sqrt(crowd), average, 2 * seen_together - 1)
+        # The less of the objects a detector finds, the less it vouches for the crowds.
+        missed = self._weights @ (self.actual - self.found) / max(1, self._weights @ self.actual)
+        size = max(math.sqrt(crowd), average, 2 * seen_together - 1) * (1 + 2 * missed**2)
         stands_for = (self.drawn.weights(checked) - 0.5) * self.drawn.area
         return float(size * stands_for[checked:].max(initial=0))
 

@@ -66,7 +66,7 @@ def visible(images: Sequence[RunImage], view: Bounds, screen: float = SCREEN) ->
     spans = screen * np.ptp(rings[..., 0], axis=1) / max(view[2] - view[0], 1e-12)
     found = [
         _part(images[k], (*low[k], *high[k]), float(spans[k]))
-        for k in np.flatnonzero((low < high).all(axis=1))
+        for k in np.flatnonzero((low < high).all(axis=1)).tolist()
     ]
     return sorted(filter(None, found), key=lambda part: -part.span)
 

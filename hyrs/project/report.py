@@ -197,7 +197,7 @@ def _write(
     while _width(shown, size, weight) > width:
         keep -= 1 + keep // 20
         shown = fonts.legible(f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}")
-    font = {"size": size, "family": fonts.families_for(shown), "weight": weight}
+    font: dict[str, Any] = {"size": size, "family": fonts.families_for(shown), "weight": weight}
     page.text(x / PAGE[0], y / PAGE[1], shown, parse_math=False, **font, **style)
 
 

@@ -106,7 +106,7 @@ class Survey:
         counted, chosen = _classes(project, classes), _images(layer, images)
         table = layer.table[layer.table["label"].isin(counted)]
         table = table[table["image"].isin([image.name for image in chosen])]
-        data = []
+        data: list[shapely.Geometry] = []
         for image in chosen:
             progress(len(data) / len(chosen))
             data.append(cells.filled(project.imagery.scene(image.name)))

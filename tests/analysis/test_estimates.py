@@ -13,6 +13,7 @@ GROUNDS = {
 DETECTORS = {
     "good": lambda rng, y: rng.binomial(y, 0.9) + rng.poisson(0.1 * y.mean(), CELLS),
     "poor": lambda rng, y: rng.binomial(y, rng.beta(1, 2, CELLS)) + rng.permutation(y) // 2,
+    "blind to crowds": lambda rng, y: rng.binomial(y, 0.9 / (1 + (y / 4) ** 2)),
     "unrelated": lambda rng, y: rng.permutation(y),
     "rarely wrong": lambda rng, y: y * (rng.random(CELLS) > 0.04),
 }
@@ -41,7 +42,7 @@ def test_intervals_hold_the_truth(ground, detector):
     rng = np.random.default_rng(7)
     actual = GROUNDS[ground](rng)
     detected = DETECTORS[detector](rng, actual)
-    tallies = [tally(detected, actual, 40, seed) for seed in range(200)]
+    tallies = [tally(detected, actual, FEWEST_CELLS, seed) for seed in range(200)]
     right = np.minimum(detected, actual).sum()
     assert held([t.total() for t in tallies], actual.sum()) >= 0.9
     assert held([t.precision() for t in tallies], right / detected.sum()) >= 0.9
@@ -95,7 +96,7 @@ def test_checking_every_cell_gives_the_exact_figures():
 def test_the_lower_limit_is_never_below_what_was_seen():
     rng = np.random.default_rng(1)
     actual = GROUNDS["clustered"](rng)
-    for checked in (20, 300, 599):
+    for checked in (30, 300, 599):
         some = tally(rng.permutation(actual), actual, checked)
         assert some.actual.sum() <= some.total().low <= some.total().value <= some.total().high
 

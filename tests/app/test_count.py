@@ -7,16 +7,11 @@ from playwright.sync_api import expect
 from hyrs.analysis.detections import CORNERS
 from hyrs.project.survey import Survey
 from hyrs.rules import Thresholds
-from tests.app.chromium import download, go_to, metric, settle
+from tests.app.chromium import download, drag, go_to, metric, on_stage, saved, settle
 from tests.app.conftest import serve
 from tests.app.driver import click, shown, start, visit
 from tests.project.fabricated import store_run
 from tests.project.harbour import SHIPS, check, harbour, tile
-
-ON_SCREEN = """(stage, [x, y]) => {
-    const point = new DOMPoint(x, y).matrixTransform(stage.getScreenCTM());
-    return [point.x, point.y];
-}"""
 
 
 def confirm(tab, number):
@@ -44,9 +39,6 @@ def test_a_count_survives_a_reload_a_page_change_and_a_restart(
         )
         return boxes - truth, truth - boxes
 
-    def at(x, y):
-        return tab.locator("svg.stage").evaluate(ON_SCREEN, [x, y])
-
     while not all(wrong(cell := survey.next_cell())):
         check(survey, 1)
     (false, missed), truth = wrong(cell), len(survey.inside(cell, ships))
@@ -55,15 +47,11 @@ def test_a_count_survives_a_reload_a_page_change_and_a_restart(
         expect(tab.get_by_text(f"Cell {cell.number} of 64")).to_be_visible()
         expect(tab.get_by_text("Too few cells for an interval")).to_be_visible()
         for x1, y1, x2, y2 in false:
-            tab.mouse.click(*at((x1 + x2) / 2, (y1 + y2) / 2))
+            tab.mouse.click(*on_stage(tab, (x1 + x2) / 2, (y1 + y2) / 2))
             tab.keyboard.press("x")
         for x1, y1, x2, y2 in missed:
-            tab.mouse.move(*at(x1, y1))
-            tab.mouse.down()
-            tab.mouse.move(*at(x2, y2), steps=3)
-            tab.mouse.up()
-        expect(tab.get_by_text("Saving…")).to_have_count(0)
-        settle(tab)
+            drag(tab, (x1, y1), (x2, y2))
+        saved(tab)
         tab.reload()
         expect(tab.get_by_text(f"It now holds {truth} × ship")).to_be_visible()
         confirm(tab, cell.number)
@@ -71,7 +59,7 @@ def test_a_count_survives_a_reload_a_page_change_and_a_restart(
         go_to(tab, "Map")
         go_to(tab, "Count")
         expect(tab.get_by_text(f"Cell {cell.number + 1} of 64")).to_be_visible()
-    check(survey, 20)
+    check(survey, 30)
     (count,) = survey.counts()
     assert count.seen == sum(
         len(survey.inside(survey.cell(n + 1), ships)) for n in range(survey.checked())

@@ -1,4 +1,4 @@
-"""The Map page in a browser, on projects whose runs are written by the test."""
+"""The Map page, on projects whose runs are written by the test."""
 
 import io
 import json
@@ -16,8 +16,9 @@ from hyrs.figures.colours import LABELLED, NOVEL, box_colour
 from hyrs.figures.maps import MOST
 from hyrs.project import Project
 from tests.app.chromium import download, settle
+from tests.app.driver import click, start, visit
 from tests.helpers import as_nwpu, known, novel, square, tanks, write_sparse, write_toy_set
-from tests.project.fabricated import MODEL, noise, store_run
+from tests.project.fabricated import MODEL, noise, project_with, store_run
 from tests.project.harbour import tile
 
 SHIP, BRIDGE = (box_colour(name, ()) for name in ("ship", "bridge"))
@@ -212,3 +213,17 @@ def test_a_large_scene_sharpens_and_its_boxes_become_clickable_when_zoomed(tab, 
     stretch = "images => Math.min(...images.map(image => image.width / image.naturalWidth))"
     settle(tab)
     assert 0.5 < frame.locator("img.leaflet-image-layer").evaluate_all(stretch) < 2.5
+
+
+def test_a_group_from_discover_is_shown_alone_and_a_removed_file_is_reported(tmp_path, own_home):
+    ships = [known(square(x, 20, 20), 0.9) for x in (20, 60)]
+    project = project_with(tmp_path / "tiles", ships, ships)
+    group = project.detections().table.query("image == '1.png' and x1 == 60")
+    app = visit(start(project=project.id), "map", spotlight=(project.id, group))
+    assert app.selectbox(key="entry").value == "1.png · 1"
+    assert (
+        click(app, "Showing a group of 1. Show everything").selectbox(key="entry").value
+        == "1.png · 2"
+    )
+    (tmp_path / "tiles" / "1.png").unlink()
+    assert "has moved or is gone" in visit(app, "map").warning[0].value

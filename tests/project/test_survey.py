@@ -29,7 +29,7 @@ def text_of(pdf):
 
 
 def test_a_count_goes_from_no_interval_to_one_that_holds_to_the_exact_figures(survey):
-    check(survey, 19)
+    check(survey, 29)
     assert survey.counts()[0].total is None
     assert "at least 1 more" in report.shortfall(survey, survey.counts())
     check(survey, 1)
@@ -38,9 +38,9 @@ def test_a_count_goes_from_no_interval_to_one_that_holds_to_the_exact_figures(su
     assert ships.seen < ships.total.low <= 200 <= ships.total.high < 280
     assert ships.precision.low <= 150 / 170 <= ships.precision.high
     assert ships.recall.low <= 0.75 <= ships.recall.high
-    assert 0 < ships.cells_to_halve < 44
+    assert 0 < ships.cells_to_halve < 34
 
-    check(survey, 44)
+    check(survey, 34)
     (ships,) = survey.counts()
     assert survey.next_cell() is None
     assert ships.total == Interval(200, 200, 200)
@@ -50,7 +50,7 @@ def test_a_count_goes_from_no_interval_to_one_that_holds_to_the_exact_figures(su
 
 
 def test_a_model_that_was_taught_the_checked_cells_or_a_new_threshold_moves_no_figure(survey):
-    check(survey, 20)
+    check(survey, 30)
     project, before = survey.project, survey.counts()
     assert not survey.outdated()
     project.configure(thresholds=Thresholds(score=0.95))
@@ -64,7 +64,7 @@ def test_a_model_that_was_taught_the_checked_cells_or_a_new_threshold_moves_no_f
     learned = labels[["x1", "y1", "x2", "y2"]].to_numpy()
     store_run(project, "harbour.tif", [known(box, 0.9) for box in learned])
     assert survey.counts() == before
-    check(survey, 20)
+    check(survey, 10)
     assert survey.counts()[0].total.low <= 200 <= survey.counts()[0].total.high
 
 
@@ -89,7 +89,7 @@ def test_a_count_is_reopened_and_undo_takes_back_a_cell_with_its_labels(survey):
 
 
 def test_a_renamed_class_keeps_its_figures_and_one_merged_with_an_uncounted_has_none(survey):
-    check(survey, 20)
+    check(survey, 30)
     (before,) = survey.counts()
     with survey.project.edit("Renamed") as edit:
         edit.rename_class("ship", "boat")
@@ -138,7 +138,7 @@ def test_a_draw_that_cannot_be_made_says_why(project, tmp_path):
 
 
 def test_the_report_is_one_page_with_the_figures_and_users_names_as_text(survey):
-    check(survey, 20)
+    check(survey, 30)
     name = r"$\frac{$ <b>лодка</b> 船"
     survey.project.configure(name="Порт $x_1$ " + "long " * 200)
     with survey.project.edit("Renamed") as edit:
@@ -147,7 +147,7 @@ def test_the_report_is_one_page_with_the_figures_and_users_names_as_text(survey)
     assert text.count("\f") == 1
     assert "Порт $x_1$ long" in text
     assert fonts.legible(name)[:12] in text
-    for words in (f"{ships.total.low}–{ships.total.high}", str(len(DETECTED)), "20 of 64 cells"):
+    for words in (f"{ships.total.low}–{ships.total.high}", str(len(DETECTED)), "30 of 64 cells"):
         assert words in text
     assert "36.14" in text
     assert MODEL in text
