@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from hyrs.analysis.run import Run
-from hyrs.data.imagery.scene import Scene, Window
+from hyrs.data.imagery.scene import Scene
 from hyrs.outlines.crops import Crop
 from hyrs.outlines.polygons import pieces
 from hyrs.outlines.segmenter import masks_at
@@ -70,7 +70,7 @@ def segmented(
 ) -> list[tuple[Candidates, bool]]:
     """For each point, the boxes of its masks that the crop holds whole, and whether SAM's own
     favourite is among them."""
-    cuts = np.where(np.equal(crop.window, bounds_of(scene)), np.nan, crop.window)
+    cuts = np.where(np.equal(crop.window, scene.bounds), np.nan, crop.window)
     found, points = [], iter(shapely.points(points_xy))
     for masks in masks_at(scene, crop, points_xy, device):
         for logits, scores, point in zip(masks.logits, masks.iou.numpy(), points, strict=False):
@@ -82,10 +82,6 @@ def segmented(
             whole = (sizes_of(boxes) > 0) & ~(np.abs(boxes - cuts) < 1).any(axis=1)
             found.append((Candidates(boxes[whole], scores[whole]), bool(whole[scores.argmax()])))
     return found
-
-
-def bounds_of(scene: Scene) -> Window:
-    return 0, 0, *scene.size
 
 
 def sizes_of(boxes_xyxy: np.ndarray) -> np.ndarray:

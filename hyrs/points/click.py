@@ -7,7 +7,7 @@ import numpy as np
 from hyrs.data.imagery.scene import Scene
 from hyrs.geometry.overlap import iou
 from hyrs.outlines.crops import crop_for
-from hyrs.points.candidates import Candidates, bounds_of, segmented, square
+from hyrs.points.candidates import Candidates, segmented, square
 
 CONVINCING = 0.3  # The weight from which a proposal says how large the object is.
 USABLE = 0.05  # The weight from which a candidate is better than a square.
@@ -24,7 +24,7 @@ def box_at(
 ) -> np.ndarray:
     """`typical` is the size of the class's labels so far, and `guess` stands in while there are
     none. With no `device`, SAM is not used. Where nothing fits, the box is a square."""
-    point, bounds = np.array(point_xy, float), bounds_of(scene)
+    point, bounds = np.array(point_xy, float), scene.bounds
     found = proposed = proposals.at(point).near_size(typical)
     size = proposed.sizes[proposed.best] if proposed.top_weight > CONVINCING else typical or guess
     if device:
@@ -38,4 +38,4 @@ def box_at(
             support = (overlaps**2 * proposed.weights).max(axis=1, initial=0)
             found = masks.times(1 + support / UNPROPOSED)
     box = found.boxes_xyxy[found.best] if found.top_weight > USABLE else square(point, size)
-    return np.asarray(box.clip(0, scene.size * 2))
+    return np.asarray(box.clip(bounds[:2] * 2, bounds[2:] * 2))

@@ -20,7 +20,7 @@ from hyrs.model.sam import is_installed
 from hyrs.model.scan import plan, scan
 from hyrs.outlines.crops import Crop, crop_for
 from hyrs.paths import model_dir
-from hyrs.points.candidates import Candidates, bounds_of, segmented, sizes_of, square
+from hyrs.points.candidates import Candidates, segmented, sizes_of, square
 
 CLOSE = 32  # Pixels. Points that lie closer than this are searched at twice the size too.
 CROWDED = 0.25  # Multiplies a candidate's weight, for each other point in its middle.
@@ -118,7 +118,7 @@ def _ask_sam(points: Sequence[_Point], samples: Sequence[Sample], device: str) -
     if not is_installed():
         return
     crops: dict[tuple[int, Crop], list[_Point]] = defaultdict(list)
-    bounds = {n: bounds_of(samples[n].open()) for n in {point.sample for point in points}}
+    bounds = {n: samples[n].open().bounds for n in {point.sample for point in points}}
     for point in points:
         if point.found.top_weight < SURE:
             room = square(point.xy, np.clip(point.spacing, *GUESSES))

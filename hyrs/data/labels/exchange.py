@@ -51,10 +51,10 @@ def to_coco(samples: Mapping[str, Sample]) -> str:
 
 
 def import_labels(
-    data: bytes, name: str, images: Mapping[str, Sample]
+    data: bytes, name: str, images: Mapping[str, Sample], called: str | None = None
 ) -> tuple[dict[str, Sample], list[str]]:
     """An uploaded file's labels for these images, by their keys, and notes on the rest of it.
-    No path or URL in the file is opened."""
+    No path or URL in the file is opened. `called` is the class of a layer that gives none."""
     notes, suffix = Notes(), Path(name).suffix.lower()
     if suffix not in IMPORTS:
         raise HyrsError(f"Cannot import {name}. Give one of {', '.join(IMPORTS)} (a Shapefile).")
@@ -63,7 +63,7 @@ def import_labels(
     elif suffix == ".json" and b"FeatureCollection" not in data:
         found = _from_list(coco.decode(parse_json(data, name), name, notes)[0], images, notes)
     else:
-        found = _from_layers(layers.decode(data, name), images, notes)
+        found = _from_layers(layers.decode(data, name), images, notes, called)
     whole = {}
     for path, sample in {sample.path: sample for sample in images.values()}.items():
         if path in found:
@@ -196,11 +196,13 @@ def _may_be(image: Listed, size: tuple[int, int]) -> bool:
     return abs(min(image.size) / max(image.size) - min(size) / max(1, *size)) < 0.02
 
 
-def _from_layers(read: Sequence[layers.Layer], images: Mapping[str, Sample], notes: Notes) -> Found:
+def _from_layers(
+    read: Sequence[layers.Layer], images: Mapping[str, Sample], notes: Notes, called: str | None
+) -> Found:
     found = defaultdict(list)
     for layer in read:
         try:
-            shapes = shapes_of(layer, True, notes)
+            shapes = shapes_of(layer, True, notes, called)
         except NotLabels as error:
             error.count_in(notes)
             continue
