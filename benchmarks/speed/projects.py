@@ -8,11 +8,12 @@ from that folder's and are really searched, in the process that is measured. Tha
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import replace
-from itertools import cycle, islice, product
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,6 @@ from hyrs.project import Project, review
 
 IMAGES, SIDE = 2000, 20_000
 TILE = 800  # About the size of an NWPU image.
-KINDS = 50  # Of blank image. The others are links to these.
 HOME = Path(__file__).parents[2] / "app" / "Home.py"
 
 
@@ -93,9 +93,11 @@ def _peak() -> float:
 
 def _many_images(home: Path, data: Path | None) -> Path:
     (folder := home / f"{IMAGES} images").mkdir()
-    kinds = find_images([data]) if data else [_blank(home, TILE, n) for n in range(KINDS)]
-    for number, source in enumerate(islice(cycle(kinds), IMAGES)):
-        (folder / f"{number:04}{source.suffix}").symlink_to(source)
+    for number, source in zip(range(IMAGES), cycle(find_images([data]) if data else [None])):
+        if source:  # Copies share a run, so each of the data's images is searched once.
+            shutil.copyfile(source, folder / f"{number:04}{source.suffix}")
+        else:
+            _blank(folder, TILE, number)
     return folder
 
 
@@ -104,13 +106,12 @@ def _one_scene(home: Path, data: Path | None) -> Path:
 
 
 def _blank(folder: Path, side: int, number: int) -> Path:
-    place = {
-        "crs": "EPSG:32633",
-        "transform": rasterio.Affine(0.6, 0, 5e5 + 500 * number, 0, -0.6, 4e6),
-    }
+    east, south = np.multiply(divmod(number, 50), 0.6 * side)
+    corner = rasterio.Affine(0.6, 0, 5e5 + east, 0, -0.6, 4e6 - south)
+    place = {"crs": "EPSG:32633", "transform": corner}
     path, layout = folder / f"{side} px {number}.tif", {"tiled": True, "sparse_ok": True}
     with rasterio.open(path, "w", "GTiff", side, side, 3, dtype="uint8", **place, **layout) as file:
-        file.write(np.full((3, 1, 1), 1 + number, np.uint8), window=((0, 1), (0, 1)))
+        file.write(np.full((3, 1, 1), 1, np.uint8), window=((0, 1), (0, 1)))
     return path
 
 
