@@ -14,7 +14,7 @@ from hyrs.analysis.detections import CORNERS
 from hyrs.errors import HyrsError
 from hyrs.figures import colours, pictures
 from hyrs.project import Project
-from hyrs.project.imagery import File, read
+from hyrs.project.disk import File, read
 
 CLOSE, WIDE = 1.5, 3  # The side of a thumbnail and of a crop to review, as multiples of the box's.
 LEAST = 32  # Pixels a side of a thumbnail.

@@ -15,8 +15,8 @@ from hyrs.data.imagery.scene import Window
 from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN
 from hyrs.figures import colours
 from hyrs.project import Project
+from hyrs.project.disk import File, read
 from hyrs.project.editing import NOT_AN_OBJECT
-from hyrs.project.imagery import File, read
 from ui import crops, widgets
 
 VIEW = "Draw boxes"  # Its name on Discover.

@@ -5,9 +5,11 @@ import json
 from dataclasses import replace
 from html import escape
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
+from hyrs.analysis.detections import CORNERS, Detections
 from hyrs.config import read_config
 from hyrs.data.imagery import synthetic
 from hyrs.data.labels.boxes import UNKNOWN
@@ -16,12 +18,14 @@ from hyrs.errors import HyrsError
 from hyrs.figures import colours, pictures
 from hyrs.paths import METRICS, model_dir
 from hyrs.project import Project, examples, verdicts
+from hyrs.project.disk import read
 from hyrs.project.project import Progress
 from ui import charts, crops, navigation, picker, session, settings, status, workspace
 from ui.text import counted, plain
 
 RECENT = 5
 SCORES = ["mAP", "U-Recall@100", "U-Recall@20", "Unknown AP"]
+PART = 2100, 1400  # Pixels of a large scene that are shown.
 PICTURED = 50  # The picture is of one of the first images.
 
 
@@ -63,19 +67,33 @@ def results(project: Project) -> None:
         charts.metrics_row(space.metrics, SCORES)
         st.caption(f"Scored against the data set's labels: {space.caption}")
 
+    _picture(project, found, progress)
+
+
+def _picture(project: Project, found: Detections, progress: Progress) -> None:
     first = found.images[:PICTURED]
-    some = replace(found, table=table[table["image"].isin([i.name for i in first])], images=first)
-    image = first[pictures.telling_images(some)[0]]
-    scene = project.imagery.scene(image.name)
+    table = found.table[found.table["image"].isin([image.name for image in first])]
+    image = first[pictures.telling_images(replace(found, table=table, images=first))[0]]
+    table, file = table[table["image"] == image.name], project.imagery.file(image.name)
+    size, part = np.array([image.width, image.height]), ""
+    if size.max() > 2 * PART[0]:  # All of it would take seconds to read, and show nothing.
+        best = table[CORNERS[:2]].to_numpy()[0] if len(table) else size / 2
+        low = np.minimum(best // PART * PART, size - PART).clip(0).astype(int)
+        window = np.r_[low, np.minimum(low + PART, size)] + np.tile((file.window or (0, 0))[:2], 2)
+        file, part = replace(file, window=tuple(window.tolist())), "A part of "
+        corners = table[CORNERS].to_numpy() - np.tile(low, 2)
+        inside = (corners[:, 2:] > 0).all(axis=1) & (corners[:, :2] < PART).all(axis=1)
+        table = table.assign(**dict(zip(CORNERS, corners.T, strict=True)))[inside]
+    boxes = pictures.table_boxes(table, pictures.palette_order(found))
     with st.container(key="pictured"):
-        st.image(crops.jpeg(pictures.picture_of(scene, some, image.name, line=3)))
+        st.image(crops.jpeg(pictures.annotate(read(file), boxes, line=3)))
     drawn = ", drawn by code and part of no accuracy figure" * (image.name == synthetic.NAME)
     scales = " and ".join(f"{scale:g}" for scale in image.scales)
     device = f" on {progress.job.device_used}" if progress.job and progress.job.device_used else ""
     st.caption(
         plain(
-            f"{image.name}{drawn}. Searched by {project.model} at scale {scales}{device}. "
-            f"{scene.unplaced}"
+            f"{part}{image.name}{drawn}. Searched by {project.model} at scale {scales}{device}. "
+            f"{project.imagery.scene(image.name).unplaced}"
         )
     )
 

@@ -8,9 +8,7 @@ from hyrs.data.imagery.scene import Scene
 from hyrs.data.labels.boxes import Labels
 from hyrs.paths import VAL_RUN
 from hyrs.project import Project, examples
-from hyrs.project.imagery import File, read
-
-Source = File
+from hyrs.project.disk import File, read
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,8 +17,6 @@ ANALYST = {
     "count": ("Count", "How many are there, and how sure is that?", "pin"),
     "map": ("Map", "What was found, and where?", "map"),
 }
-if not (FOLDER / "count.py").exists():
-    del ANALYST["count"]
 RESEARCHER = {
     "disk": ("Poincaré disk", "Where do known and unknown objects lie?", "adjust"),
     "radius": ("Radius", "What does τρ cost and gain?", "radar"),

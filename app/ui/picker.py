@@ -1,7 +1,7 @@
 """The controls that open imagery, and those of the imagery that is open."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import streamlit as st
@@ -94,7 +94,7 @@ def show_sources(project: Project) -> None:
         names = [image.name for image in images if image.source == source.id]
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             title = f"**{plain(source.title)}** :gray[{counted(len(names), 'image')}]"
-            st.markdown(title, help=source.path and plain(source.path), width="stretch")
+            st.markdown(title, help=plain(source.path) if source.path else None, width="stretch")
             _source_menu(project, source, names)
         for note in source.notes:
             st.caption(plain(note))
@@ -103,8 +103,8 @@ def show_sources(project: Project) -> None:
         st.button(
             f"Copy the labels that {plain(other.name)} has on {len(pictures):,} of these images",
             f"copy {other.id}",
-            on_click=exchange.copy_labels,
-            args=(project, other, pictures),
+            on_click=attempt,
+            args=(partial(exchange.copy_labels, project, other, pictures),),
             icon=":material/content_copy:",
         )
 

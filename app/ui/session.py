@@ -9,12 +9,13 @@ import streamlit as st
 from hyrs.errors import HyrsError
 from hyrs.paths import cache_dir
 from hyrs.project import Project, catalogue, examples
-from hyrs.project.imagery import typed_path
+from hyrs.project.disk import typed_path
 from hyrs.rules import Thresholds
 from ui import navigation
 
 THRESHOLDS = ("score", "objectness", "radius")
 SWITCHES = ("dol", "hul", "benchmark")
+NEW_MODEL = "new model"  # That of the next new project. "model" is the benchmark's.
 
 
 def begin(page: str) -> None:
@@ -38,11 +39,13 @@ def write_link() -> None:
     wanted["imagery"] = None
     for name in ("model", *THRESHOLDS, *SWITCHES):
         value = tab().get(name) if name in SWITCHES or not in_project else None
+        if name == "model" and not in_project and st.session_state["page"] == "overview":
+            value = tab().get(NEW_MODEL)
         wanted[name] = value if value is None or name == "model" else json.dumps(value)
     for name, value in wanted.items():
         if value is None and name in st.query_params:
             del st.query_params[name]
-        elif value != st.query_params.get(name):
+        elif value is not None and value != st.query_params.get(name):
             st.query_params[name] = value
 
 
@@ -78,7 +81,8 @@ def open_project(chosen: Project | None) -> None:
 
 
 def configure_new(draft: Project) -> None:
-    draft.configure(**{name: tab().get(name) for name in ("model", "scales", "bands", "device")})
+    reading = {name: tab().get(name) for name in ("scales", "bands", "device")}
+    draft.configure(model=tab().get(NEW_MODEL), **reading)
 
 
 def open_path(text: str, split: str | None, thresholds: Thresholds | None = None) -> None:
@@ -98,7 +102,7 @@ def open_path(text: str, split: str | None, thresholds: Thresholds | None = None
 
 
 def open_new(chosen: Project) -> None:
-    for name in ("scales", "bands"):  # They were for this imagery.
+    for name in (NEW_MODEL, "scales", "bands"):  # They were for this imagery.
         tab().pop(name, None)
     open_project(chosen)
 
@@ -109,6 +113,8 @@ def _link_settings() -> dict[str, Any]:
         with suppress(ValueError):
             if name == "model":
                 settings[name] = text
+                if st.session_state["page"] in navigation.ANALYST or "imagery" in st.query_params:
+                    settings[NEW_MODEL] = text
             elif name in SWITCHES:
                 settings[name] = text.lower() == "true"
             elif name in THRESHOLDS and 0 <= float(text) <= 1:

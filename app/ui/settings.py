@@ -18,7 +18,7 @@ from hyrs.project import Project
 from hyrs.project.examples import OPEN_WORLD_MODEL
 from hyrs.rules import Rules, Thresholds
 from ui import navigation, session
-from ui.session import SWITCHES, THRESHOLDS
+from ui.session import NEW_MODEL, SWITCHES, THRESHOLDS
 
 NAMES = ("model", *THRESHOLDS, *SWITCHES, "scales", "bands", "device")
 
@@ -50,8 +50,9 @@ def offer(values: dict[str, Any]) -> None:
 def model() -> str:
     if project := session.settings_project():
         return project.model
-    researching = st.session_state["page"] in navigation.RESEARCHER
-    return str(session.tab().get("model") or (OPEN_WORLD_MODEL if researching else DEFAULT_MODEL))
+    if st.session_state["page"] in navigation.RESEARCHER:
+        return str(session.tab().get("model") or OPEN_WORLD_MODEL)
+    return str(session.tab().get(NEW_MODEL) or DEFAULT_MODEL)
 
 
 def thresholds() -> Thresholds:
@@ -96,6 +97,8 @@ def _save(project: Project | None, name: str, value: Any) -> None:
         value = (parse_scales if name == "scales" else parse_bands)(value) or ()
     if project is None or name in SWITCHES:
         session.tab()[name] = value
+        if name == "model" and st.session_state["page"] == "overview":
+            session.tab()[NEW_MODEL] = value
     elif name in THRESHOLDS:
         with project.database.open(write=True):
             project.configure(thresholds=replace(project.thresholds, **{name: value}))

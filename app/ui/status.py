@@ -70,14 +70,14 @@ def frozen(
     if old and old.key == key and old.action <= (last.id if last else 0):
         images = {(part.name, part.pixels) for part in parts}
         if old.parts == parts:
-            return old.value  # type: ignore[no-any-return]
+            return old.value
         if old.visit == state["visit"] and all((p.name, p.pixels) in images for p in old.parts):
             with st.container():
                 more = ":material/refresh:"
                 if not st.button(
                     "Include what has been found since", icon=more, key=f"{name} more"
                 ):
-                    return old.value  # type: ignore[no-any-return]
+                    return old.value
     state[name] = _Frozen(key, parts, last.id if last else 0, state["visit"], value := make())
     return value
 
@@ -96,8 +96,10 @@ def _follow(project: Project, shown: tuple[Part, ...], since: float, live: bool)
     if progress.searched or job.device_used:
         place = f" on {job.device_used}" * bool(job.device_used)
         text = f"Searched {progress.searched:,} of {progress.total:,}. Now {job.image}{place}."
+    elif job.image:
+        text = f"Reading {job.image} and loading the model, whose first use downloads its backbone."
     else:
-        text = "Loading the model. Its first use downloads its backbone."
+        text = "Waiting to start."
     done = progress.total - len(progress.waiting) + job.done * (job.image in progress.waiting)
     st.progress(min(1.0, done / progress.total), plain(text))
 

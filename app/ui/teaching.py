@@ -155,9 +155,11 @@ def _changes(project: Project, lesson: Lesson, result: dict[str, Any]) -> None:
         for name in sorted(searched, key=lambda name: (-gains.get(name, 0), name))
     }
     *sides, figures = panel.columns(3)
-    name = titles and titles[figures.selectbox("Image", titles, label_visibility="collapsed")]
+    chosen = figures.selectbox("Image", titles, label_visibility="collapsed")
     figures.table(table[table.any(axis=1)].rename(index=plain), border="horizontal")
-    for column, title, side in zip(sides, ("Before", "After"), found, strict=True) if name else ():
+    if (name := titles.get(chosen)) is None:  # Their runs have made way for later ones.
+        return
+    for column, title, side in zip(sides, ("Before", "After"), found, strict=True):
         side = replace(side, classes=found[1].classes)
         picture = pictures.picture_of(project.imagery.scene(name), side, name, 900, 3)
         column.image(crops.jpeg(picture), title, width="stretch")

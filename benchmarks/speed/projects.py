@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import cycle, product
 from pathlib import Path
@@ -63,8 +64,13 @@ def _use(project: Project) -> None:
     def decide() -> None:
         with project.edit("one") as edit:
             edit.accept(review.doubtful(project, app.session_state["class"])[:1])
+        app.run()
 
-    steps = {
+    def show_everything() -> None:
+        project.configure(thresholds=Thresholds().ranked())
+        visit("overview")
+
+    steps: dict[str, Callable[[], object]] = {
         "Search": project.detect,
         "Home, after a restart": app.run,
         "Home again": app.run,
@@ -72,14 +78,11 @@ def _use(project: Project) -> None:
         "Home, another τρ": lambda: app.slider(key="radius").set_value(0.4).run(),
         "Discover": lambda: visit("discover"),
         "Review": lambda: visit("review"),
-        "A verdict, and Review again": lambda: (decide(), app.run()),
+        "A verdict, and Review again": decide,
         "Likely misses": lambda: review.likely_misses(project, app.session_state["class"]),
         "Map": lambda: visit("map"),
         "Poincaré disk": lambda: visit("disk"),
-        "Home, with no thresholds": lambda: (
-            project.configure(thresholds=Thresholds().ranked()),
-            visit("overview"),
-        ),
+        "Home, with no thresholds": show_everything,
     }
     for name, step in steps.items():
         print(f"  {name:<30}{seconds(step):8.2f} s   peak so far {_peak():.2f} GB", flush=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from hyrs.errors import HyrsError
 from hyrs.paths import MODEL_CARD, model_dir
-from hyrs.project.pictures import stamp_of
+from hyrs.project.disk import stamp_of
 from hyrs.project.search import Search
 
 if TYPE_CHECKING:

@@ -173,6 +173,10 @@ class Edit:
         return name
 
     def _picture(self, image: str) -> int:
+        """A verdict is kept even if its file has just gone."""
+        known = self._imagery.image(image).picture
+        if known and self._imagery.file(image).stamp is None:
+            return known
         return self._imagery.identify(image).picture or 0
 
     def _inside(self, image: str, box: Box) -> tuple[float, ...]:

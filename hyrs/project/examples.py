@@ -20,7 +20,7 @@ def scene() -> Project:
 def nwpu_val() -> Project | None:
     """None until NWPU is installed."""
     root = nwpu.installed_root()
-    return root and _example(NWPU, NWPU_TITLE, OPEN_WORLD_MODEL, root, "val", VAL_RUN)
+    return _example(NWPU, NWPU_TITLE, OPEN_WORLD_MODEL, root, "val", VAL_RUN) if root else None
 
 
 def is_example(project: Project) -> bool:
@@ -38,7 +38,8 @@ def _example(id_: str, name: str, model: str, path: Path, split: str | None, run
         with Project.building(id_) as draft:
             draft.configure(name=name, model=model)
     project = Project.open(id_)
-    if project.database.get("example") != project.database.stored_path(path):
+    moved = project.database.get("example") != project.database.stored_path(path)
+    if moved or not project.imagery.sources:
         with project.database.open(write=True):
             gone = project.database.get("shipped runs", {})
             images = project.imagery.images

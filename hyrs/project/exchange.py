@@ -11,8 +11,9 @@ from hyrs.data.labels.exchange import import_labels
 from hyrs.errors import HyrsError
 from hyrs.project import pictures
 from hyrs.project.database import IN_FORCE
+from hyrs.project.disk import typed_path
 from hyrs.project.editing import Imported
-from hyrs.project.imagery import MAX_IMAGES, typed_path
+from hyrs.project.imagery import MAX_IMAGES
 from hyrs.project.project import Project
 
 
@@ -99,10 +100,10 @@ def find_moved(project: Project, where: str | Path) -> int:
                 break
     moves = {}
     for name in project.progress().missing:
-        picture, namesakes = images[name].picture, by_name.get(images[name].path.name, [])
+        shown, namesakes = images[name].picture, by_name.get(images[name].path.name, [])
         namesakes = [p for p in namesakes if len(namesakes) == 1 or p.as_posix().endswith(name)]
-        if picture in found or (len(namesakes) == 1 and picture not in labelled.samples):
-            moves[name] = found.get(picture) or namesakes[0]
+        if shown in found or (len(namesakes) == 1 and shown not in labelled.samples):
+            moves[name] = found.get(shown) or namesakes[0]
     project.imagery.move(moves, _new_folders(project, moves))
     return len({*found.values(), *moves.values()})
 

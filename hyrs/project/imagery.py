@@ -3,28 +3,26 @@
 import hashlib
 import json
 import sqlite3
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from hyrs.data.imagery import files
-from hyrs.data.imagery.scene import Bands, Cropped, Scene, Unreadable, Window
+from hyrs.data.imagery.scene import Bands, Scene, Window
 from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.formats import coco
 from hyrs.data.labels.layouts import read_split
 from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL, model_dir
-from hyrs.project import pictures
+from hyrs.project import pictures, uploads
 from hyrs.project.database import Database
-from hyrs.project.pictures import stamp_of
+from hyrs.project.disk import File, read, stamp_of, typed_path
 
 MAX_IMAGES = 10_000
-UPLOADS = "uploads"
 IMAGES = """SELECT source, f.name, f.path, part, picture, pixels, stamp, version, problem, failed
     FROM files f LEFT JOIN pictures ON picture = pictures.id"""
 
@@ -41,25 +39,6 @@ class Source:
 
 
 @dataclass(frozen=True)
-class File:
-    """One image as it is on disk now: the key for whatever is remembered about it."""
-
-    name: str
-    path: Path
-    stamp: str | None  # Its size and time. None if it is gone.
-    bands: Bands | None
-    window: Window | None
-
-    @contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        """An upload's path means nothing to the user."""
-        try:
-            yield
-        except HyrsError as error:
-            raise type(error)(str(error).replace(str(self.path), self.name)) from error
-
-
-@dataclass(frozen=True)
 class Image:
     """One image as the project last read it."""
 
@@ -73,25 +52,6 @@ class Image:
     version: str | None  # Of its pixels and its place. Its runs are filed under this.
     problem: str | None
     failed: str | None  # The stamp and the search with which it had that problem.
-
-
-@lru_cache(64)
-def read(file: File) -> Scene:
-    if file.stamp is None:
-        raise Unreadable(f"{file.name} is no longer at {file.path}. Find it or remove it on Home.")
-    with file.naming_errors():
-        scene = files.open_scene(file.path, file.bands)
-    return Cropped(scene, file.window) if file.window else scene
-
-
-def typed_path(text: str | Path) -> Path:
-    """A path as it is typed or pasted: perhaps in quotes, or starting with ~."""
-    bare = text.strip().strip("\"'") if isinstance(text, str) else str(text)
-    files.check_local(bare)
-    with suppress(RuntimeError, OSError, ValueError):  # Such as ~name, of no user.
-        if bare and (path := Path(bare).expanduser()).exists():
-            return path.resolve() if ".." in path.parts else path.absolute()
-    raise HyrsError(f"There is no file or folder at '{bare}'. Check the path.")
 
 
 @dataclass(frozen=True)
@@ -185,31 +145,11 @@ class Imagery:
             self.database.changed("imagery")
             self._list(db, source, listed)
 
-    def upload(self, uploads: Sequence[tuple[str, bytes]]) -> list[str]:
-        """Keep these names and contents in the project. Return the names that were not used.
-
-        A file is stored under a random name, so none can reach a path or name another file. Only
-        a world file or a .prj, which hold nothing but numbers, is put beside the image of its name.
-        """
-        folder = self.database.folder / UPLOADS
-        folder.mkdir(exist_ok=True)
-        places = {
-            _stem(image.name): image.path
-            for image in self.images.values()
-            if image.path.parent == folder.absolute()
-        }
-        listed, unused = [], []
-        for name, content in sorted(uploads, key=lambda u: _suffix(u[0]) not in files.SUFFIXES):
-            if _suffix(name) in files.SUFFIXES:
-                path = places[_stem(name)] = folder / f"{uuid.uuid4().hex}{_suffix(name)}"
-                path.write_bytes(content)
-                listed.append((name, path, None, None))
-            elif _suffix(name) in files.SIDECARS and (image := places.get(_stem(name))):
-                image.with_suffix(_suffix(name)).write_bytes(content)
-                image.touch()  # It is read again, since it may now have a place.
-            else:
-                unused.append(name)
-        if listed:
+    def upload(self, contents: Sequence[tuple[str, bytes]]) -> list[str]:
+        """Keep these names and contents in the project. Return the names that were not used."""
+        earlier = {name: image.path for name, image in self.images.items()}
+        stored, unused = uploads.store(self.database.folder, contents, earlier)
+        if listed := [(name, path, None, None) for name, path in stored]:
             with self.database.open(write=True) as db:
                 self._list(db, self._source(db, "Uploads", None), listed)
         return unused
@@ -223,13 +163,8 @@ class Imagery:
             kept = db.execute(
                 "SELECT path FROM files UNION SELECT path FROM pictures "
                 "WHERE id IN (SELECT picture FROM labels UNION SELECT picture FROM taught)"
-            )
-            stems = {PurePosixPath(path).stem for (path,) in kept}
-        files.release(self.database.folder / UPLOADS)  # Windows deletes no file that is open.
-        for path in (self.database.folder / UPLOADS).glob("*"):
-            if path.stem not in stems:
-                with suppress(OSError):  # Another process holds it: it goes with the next.
-                    path.unlink()
+            ).fetchall()
+        uploads.sweep(self.database.folder, [path for (path,) in kept])
 
     def identify(self, name: str) -> Image:
         """The image, read again if its file has changed."""
@@ -350,11 +285,3 @@ _path = lru_cache(2 * MAX_IMAGES)(Database.full_path)  # Making paths is most of
 
 def _rows(labels: Labels) -> list[tuple[list[float], str, int]]:
     return list(zip(labels.boxes_xyxy.tolist(), labels.names, labels.kinds.tolist(), strict=True))
-
-
-def _suffix(name: str) -> str:
-    return PurePosixPath(name.lower()).suffix
-
-
-def _stem(name: str) -> str:
-    return PurePosixPath(name.lower()).stem

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from hyrs.errors import HyrsError
 from hyrs.paths import file_digest, home_dir
 from hyrs.project import pictures
+from hyrs.project.disk import stamp_of
 from hyrs.project.imagery import MAX_IMAGES
-from hyrs.project.pictures import stamp_of
 
 if TYPE_CHECKING:
     from hyrs.project.project import Project

@@ -12,17 +12,9 @@ from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.dataset import Sample
 from hyrs.errors import HyrsError
 from hyrs.project.database import Database
+from hyrs.project.disk import stamp_of
 
 READING = ("size", "bands", "window", "scales")  # The fields of a sample that say how to open it.
-
-
-def stamp_of(path: Path) -> str | None:
-    """Changes when the file does. None if it is gone."""
-    try:
-        stat = path.stat()
-    except OSError:
-        return None
-    return f"{stat.st_size} {stat.st_mtime_ns}"
 
 
 def register(database: Database, sample: Sample, scene: Scene) -> int:
@@ -74,7 +66,7 @@ class Pictures:
         self.keys: dict[int, tuple[str, str]] = {}  # The digests of the pixels and of the bytes.
         for id_, pixels, bytes_, name, path, reading in database.rows("SELECT * FROM pictures"):
             if id_ in labels:
-                how = {k: v if v is None else tuple(v) for k, v in json.loads(reading).items()}
+                how: Any = {k: v if v is None else tuple(v) for k, v in json.loads(reading).items()}
                 self.samples[id_] = Sample(
                     database.full_path(path), Labels.of(labels[id_]), name, **how
                 )

@@ -16,8 +16,8 @@ from hyrs.config import FULL, WEIGHTS, identity, read_config
 from hyrs.data.imagery.scene import Scene, Unreadable
 from hyrs.errors import HyrsError
 from hyrs.paths import MODEL_CARD, model_dir
-from hyrs.project.imagery import Image, Imagery, read
-from hyrs.project.pictures import stamp_of
+from hyrs.project.disk import read, stamp_of
+from hyrs.project.imagery import Image, Imagery
 from hyrs.project.results import Part, Results
 
 if TYPE_CHECKING:

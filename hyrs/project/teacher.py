@@ -93,6 +93,7 @@ def _compare(project: Project, lesson: Lesson) -> dict[str, Any]:
         for found in parts
     ]
     before, after = ((run, decide(run, project.thresholds)) for run in runs)
+    known = project.search(lesson.parent).classes
     ranked = project.thresholds.ranked()
     scores = [measure(run, ranked) for run in runs if run.labelled]
     old = [s.get(key, math.nan) for s, key in zip(scores, ("mAP", OLD_CLASSES), strict=False)]
@@ -100,7 +101,7 @@ def _compare(project: Project, lesson: Lesson) -> dict[str, Any]:
         "old_map": old if all(map(math.isfinite, old)) else [],
         "images": names,
         "labelled": chosen[True],
-        "new_classes": [name for name in runs[1].classes if name not in runs[0].classes],
+        "new_classes": [name for name in runs[1].classes if name not in known],
         "changes": changes(before, after).to_dict("index"),
     }
 

@@ -65,7 +65,7 @@ def detect_in(path, app=None, split=None, **reading):
     app = (app or start()).switch_page("../pages/overview.py").run()
     if any(button.label == "New project" for button in app.button):
         click(app, "New project")
-    app.session_state["tab"].setdefault("model", "nwpu-8")
+    app.session_state["tab"].setdefault("new model", "nwpu-8")
     for key, value in reading.items():
         app.text_input(key=key).set_value(value).run()
     app.text_input(key="path").set_value(f'"{path}"')

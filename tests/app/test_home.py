@@ -77,7 +77,10 @@ def test_home_lists_recent_projects_and_the_default_models_classes(project):
     assert "2 images · 1 label ·" in text(app.caption)
     assert "NWPU VHR-10 is a benchmark" in text(app.caption)
     assert visit(app, "disk").selectbox(key="model").value == "nwpu-8"
-    assert shown(click(visit(app, "overview"), "**tiles**"))["Reviewed by you"] == "1"
+    app.selectbox(key="model").set_value("nwpu-10").run()
+    app.selectbox(key="model").set_value("nwpu-8").run()
+    assert visit(app, "overview").selectbox(key="model").value == DEFAULT_MODEL
+    assert shown(click(app, "**tiles**"))["Reviewed by you"] == "1"
     assert app.query_params == {"project": project.id}
 
 

@@ -9,9 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 from hyrs.analysis.detections import CORNERS
+from hyrs.project import Project
 from tests.app.chromium import drag, go_to, lasso, on_stage, saved, settle
-from tests.helpers import known, novel, square
-from tests.project.fabricated import project_with
+from tests.helpers import known, novel, square, tanks, write_sparse
+from tests.project.fabricated import project_with, store_run
 
 CONFIG = Path(__file__).parents[2] / "app" / ".streamlit" / "config.toml"
 
@@ -78,6 +79,7 @@ def test_a_group_gets_the_name_in_the_field_once_and_ticks_are_kept(tab, yard):
     press(tab, "Undo: 5 as not an object")
     expect(tab.get_by_role("button", name="Undo: 6 as <b>house</b>")).to_be_visible()
     assert len(names(yard)) == 12
+    settle(tab)
     press(tab, "Redo: 5 as not an object")
     expect(tab.get_by_text("17 labels so far")).to_be_visible()
 
@@ -115,6 +117,23 @@ def test_boxes_are_drawn_picked_moved_resized_rejected_and_deleted(tab, yard):
     assert names(yard) == ["field", "background", "ship", "background"]
     assert "ship" in yard.classes() and len(yard.classes()) == 11
     assert yard.detections().table["label"].tolist().count("ship") == 1
+
+
+def test_a_large_scene_shows_a_part_on_home_and_sharpens_in_the_editor(tab, url, tmp_path):
+    project = Project.create([write_sparse(tmp_path / "a.tif", 6000, {(4000, 4000): tanks()})])
+    store_run(project, "a.tif", [known(square(4032, 4033, 52), 0.9)])
+    tab.goto(f"/?project={project.id}")
+    expect(tab.get_by_text("A part of a.tif")).to_be_visible()
+    go_to(tab, "Discover")
+    tab.get_by_text("Draw boxes").click()
+    tab.mouse.move(*on_stage(tab, 4058, 4059))
+    for _ in range(7):
+        tab.mouse.wheel(0, -300)
+    expect(tab.locator("svg.stage image").last).to_have_attribute("width", re.compile(r"^\d{3}$"))
+    tab.get_by_label("Class", exact=True).fill("tank")
+    drag(tab, (4032, 4033), (4084, 4085))
+    saved(tab)
+    assert np.allclose(boxes(project), [square(4032, 4033, 52)], atol=1)
 
 
 def test_a_lasso_names_only_the_crops_that_are_shown(tab, url, tmp_path):
