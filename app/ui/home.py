@@ -20,7 +20,7 @@ from hyrs.paths import METRICS, model_dir
 from hyrs.project import Project, examples, verdicts
 from hyrs.project.disk import read
 from hyrs.project.project import Progress
-from ui import charts, crops, navigation, picker, session, settings, status, workspace
+from ui import charts, crops, heldout, navigation, picker, session, settings, status
 from ui.text import counted, plain
 
 RECENT = 5
@@ -63,7 +63,7 @@ def results(project: Project) -> None:
     counts = table["label"].value_counts()
     _chips({f"{name} {n:,}": colours.box_colour(str(name), palette) for name, n in counts.items()})
     scored = progress.finished and all(source.split for source in project.imagery.sources)
-    if scored and (space := workspace.current(project.model)).run.labelled:
+    if scored and (space := heldout.current(project.model)).run.labelled:
         charts.metrics_row(space.metrics, SCORES)
         st.caption(f"Scored against the data set's labels: {space.caption}")
 

@@ -55,7 +55,7 @@ def test_upload_name_teach_review_and_export(browser, own_home, tmp_path, monkey
         expect(tab.get_by_label("Model", exact=True)).to_have_value("taught-1")
 
         go_to(tab, "Discover")
-        tab.get_by_text("Draw boxes").click()
+        tab.get_by_role("radio", name="Draw boxes").click()
         tab.get_by_label("Class", exact=True).fill("patch")
         drag(tab, (2, 2), (12, 9))
         saved(tab)

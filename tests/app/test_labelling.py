@@ -125,7 +125,7 @@ def test_a_large_scene_shows_a_part_on_home_and_sharpens_in_the_editor(tab, url,
     tab.goto(f"/?project={project.id}")
     expect(tab.get_by_text("A part of a.tif")).to_be_visible()
     go_to(tab, "Discover")
-    tab.get_by_text("Draw boxes").click()
+    tab.get_by_role("radio", name="Draw boxes").click()
     tab.mouse.move(*on_stage(tab, 4058, 4059))
     for _ in range(7):
         tab.mouse.wheel(0, -300)
