@@ -1,5 +1,9 @@
 """Crops, polygons and their measures, and then all of them with SAM."""
 
+import threading
+import time
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +11,8 @@ import shapely
 from rasterio import Affine
 from shapely.affinity import rotate
 
-from hyrs.analysis.detections import CORNERS
+from hyrs.analysis.detections import CORNERS, Detections
+from hyrs.analysis.run import RunImage
 from hyrs.data.imagery.georeference import Georeference
 from hyrs.data.imagery.scene import ArrayScene
 from hyrs.errors import HyrsError
@@ -15,7 +20,8 @@ from hyrs.model.sam import Sam
 from hyrs.outlines import OUTLINE, outlined_table, segmenter, summary
 from hyrs.outlines.crops import Crop, crop_for
 from hyrs.outlines.measures import measures
-from hyrs.outlines.polygons import OUTLINED, outline_of
+from hyrs.outlines.polygons import OUTLINED, Outline, outline_of
+from hyrs.outlines.worker import Worker
 from tests.helpers import UTM
 
 CROP = Crop(128, (1000, 0, 1128, 128))
@@ -125,3 +131,32 @@ def test_slanted_objects_are_measured_from_one_encoding(extra, monkeypatch):
     monkeypatch.delattr(segmenter, "loaded")
     pd.testing.assert_frame_equal(outlined_table(boxes, scene), table)
     assert first[OUTLINE][0] == table[OUTLINE][0]
+
+
+def test_a_worker_gives_what_is_ready_and_outlines_each_box_once(extra, monkeypatch):
+    asked, release = [], threading.Event()
+
+    def slowly(scene, crop, boxes, device):
+        release.wait()
+        asked.extend(boxes)
+        return [Outline(shapely.box(*box).wkt, OUTLINED, 1) for box in boxes]
+
+    def finished(found):
+        deadline = time.monotonic() + 30
+        while worker.is_busy and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return worker.outlined(found).table
+
+    monkeypatch.setattr("hyrs.outlines.table.outlines_in", slowly)
+    table = pd.DataFrame([(x, 0, x + 10.0, 5 + x) for x in range(90, 0, -1)], columns=CORNERS)
+    table = table.astype(float).assign(image="a", label="pool").set_axis(range(100, 190))
+    found = Detections(table, (RunImage("a", 200, 200),), ("pool",))
+    worker = Worker(lambda name: ArrayScene(np.zeros((200, 200))), "cpu")
+
+    assert worker.outlined(replace(found, table=table[:5])).table[OUTLINE].isna().all()
+    release.set()
+    assert finished(found)[OUTLINE].notna().tolist() == [True] * 5 + [False] * 85
+    done = finished(found)
+    assert done["area_px"].tolist() == (10 * table["y2"]).tolist()
+    assert done.index.equals(table.index)
+    assert len(asked) == 90
