@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,7 +35,11 @@ def limited(scene: Scene, regions: Sequence["Region"], area: Area | None) -> lis
     """Only the windows in or beside the area. They give what they would in the whole search."""
     if area is None or scene.georeference is None:
         return list(regions)
-    shape, kept = area.in_pixels(scene.georeference, scene.size), []
+    return _near(scene, regions, area.in_pixels(scene.georeference, scene.size))
+
+
+def _near(scene: Scene, regions: Sequence["Region"], shape: shapely.Geometry) -> list["Region"]:
+    kept = []
     scaled = {
         scale: shapely.transform(shape, lambda xy, scale=scale: xy / _pitch(scene, scale))
         for scale in {region.scale for region in regions}
@@ -47,12 +52,28 @@ def limited(scene: Scene, regions: Sequence["Region"], area: Area | None) -> lis
     return kept
 
 
+def here(
+    detector: "Detector",
+    pruned_at: Thresholds | None,
+    blocks: int,
+    progress: Callable[[int, int], object],
+) -> Scan:
+    """In this process. `progress` gets the blocks that are done, and how many there are."""
+    done = count(1)
+
+    def on_block() -> None:
+        progress(min(next(done), blocks), blocks)
+
+    return lambda work: (detector.scan(*job, pruned_at, True, on_block) for job in work)
+
+
 @dataclass(frozen=True)
 class Sweep:
     """A mosaic is searched as one scene, so its seams leave no trace. A file is handed its share
     as soon as the regions around it are done, and those are then let go."""
 
     mosaic: Mosaic
+    names: Sequence[str]  # Of the files that are wanted, in the order that they will come.
     nothing: Runs  # With no rows.
     regions: Sequence["Region"]
 
@@ -61,35 +82,39 @@ class Sweep:
         cls,
         detector: "Detector",
         mosaic: Mosaic,
+        names: Collection[str],
         scales: Sequence[float] = (),
         pruned_at: Thresholds | None = None,
         area: Area | None = None,
     ) -> "Sweep":
-        regions: list[Region] = []
-
-        def note(planned: list["Region"]) -> list[Runs]:
-            regions.extend(limited(mosaic, planned, area))
+        def note(regions: list["Region"]) -> list[Runs]:
+            planned.extend(regions)
             return []
 
-        return cls(mosaic, detector.runs(mosaic, scales, pruned_at, elsewhere=note), regions)
+        planned: list[Region] = []
+        nothing = detector.runs(mosaic, scales, pruned_at, elsewhere=note)
+        boxes, regions = {n: mosaic.part(n).box for n in names}, limited(mosaic, planned, area)
+        if len(boxes) < len(mosaic.placed):
+            wanted = shapely.union_all([shapely.box(*box) for box in boxes.values()])
+            regions = _near(mosaic, regions, wanted)
+        order = sorted(boxes, key=lambda n: (boxes[n][3] // STRIPE, boxes[n][2], boxes[n][3]))
+        return cls(mosaic, order, nothing, regions)
 
-    def blocks(self, names: Collection[str]) -> int:
-        """How many these files need."""
-        return sum(len(self.regions[index].blocks) for index in self._uses(names))
+    @property
+    def blocks(self) -> int:
+        return sum(len(self.regions[index].blocks) for index in self._uses())
 
-    def first_block(self, names: Collection[str]) -> tuple["Sweep", list[str]]:
-        """A quick look, and the files that it touches."""
-        firsts = [self.regions[index] for index in self._uses(names)][:1]
+    def first_block(self) -> "Sweep":
+        """A quick look, for the files that it touches."""
+        firsts = [self.regions[index] for index in self._uses()][:1]
         look = replace(self, regions=[replace(r, blocks=r.blocks[:1]) for r in firsts])
-        return look, [name for name in names if look._needs[name]]
+        return replace(look, names=[name for name in self.names if look._needs[name]])
 
-    def shares(
-        self, names: Collection[str], scan: Scan
-    ) -> Iterator[tuple[str, Share | Unreadable]]:
+    def shares(self, scan: Scan) -> Iterator[tuple[str, Share | Unreadable]]:
         """A file that is damaged is given its error, and the others are searched without it."""
-        uses, held = self._uses(names), dict[int, tuple[Runs, np.ndarray]]()
+        uses, held = self._uses(), dict[int, tuple[Runs, np.ndarray]]()
         results = self._scanned(list(uses), scan)
-        for name in self._in_order(names):
+        for name in self.names:
             while not held.keys() >= set(self._needs[name]):
                 index, runs = next(results)
                 held[index] = runs, self.mosaic.owners(centres(runs[FULL]))
@@ -112,7 +137,7 @@ class Sweep:
                 self.mosaic.faults[error.args[1]] = error
 
     def _share(self, name: str, parts: Sequence[tuple[Runs, np.ndarray]]) -> Share:
-        file, number = self.mosaic.part(name), self._numbers[name]
+        file, number = self.mosaic.part(name), self.mosaic.numbers[name]
         around, owns = [self.nothing], [np.zeros(0, bool)]
         mine = [runs[FULL].boxes_xyxy[owners == number] for runs, owners in parts]
         largest = max((np.max(b[:, 2:] - b[:, :2], initial=0) for b in mine), default=0)
@@ -141,17 +166,9 @@ class Sweep:
                 needs[names[number]].append(index)
         return needs
 
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.mosaic.names)}
-
-    def _in_order(self, names: Collection[str]) -> list[str]:
-        boxes = {name: self.mosaic.part(name).box for name in names}
-        return sorted(boxes, key=lambda n: (boxes[n][3] // STRIPE, boxes[n][2], boxes[n][3]))
-
-    def _uses(self, names: Collection[str]) -> Counter[int]:
+    def _uses(self) -> Counter[int]:
         """How many of the files need each region, in the order that they first do."""
-        return Counter(index for name in self._in_order(names) for index in self._needs[name])
+        return Counter(index for name in self.names for index in self._needs[name])
 
 
 def _pitch(scene: Scene, scale: float) -> np.ndarray:

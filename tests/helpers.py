@@ -6,10 +6,12 @@ from unittest import mock
 
 import numpy as np
 import rasterio
+import shapely
 from PIL import Image, ImageDraw
 
 from hyrs import cli
 from hyrs.analysis.run import Run, RunImage, join
+from hyrs.data.imagery.georeference import WGS84, reproject
 from hyrs.data.imagery.synthetic import synthetic_scene
 from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.formats import nwpu
@@ -77,6 +79,23 @@ def on_the_grid(table):
     columns, table = ["x1", "y1", "x2", "y2"], table.copy()
     table[columns] += np.reshape(corners, (-1, 4)).round()
     return table
+
+
+def ground_box(x1, y1, x2, y2):
+    """A box in pixels of the grid `UTM`, as a polygon in its CRS."""
+    return shapely.box(*UTM["transform"] @ (x1, y2), *UTM["transform"] @ (x2, y1))
+
+
+def in_degrees(shape):
+    return shapely.transform(shape, lambda xy: reproject(xy, UTM["crs"], WGS84))
+
+
+def write_area(path, shapes, crs=UTM["crs"], **fields):
+    from pyogrio import raw
+
+    columns = [np.array(values, object) for values in fields.values()]
+    raw.write(path, shapely.to_wkb(shapes), columns, list(fields), geometry_type="Unknown", crs=crs)
+    return path
 
 
 def square(x, y=0, side=10):

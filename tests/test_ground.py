@@ -19,18 +19,20 @@ from hyrs.analysis.run import RunImage
 from hyrs.analysis.seams import share_of
 from hyrs.data.area import Area
 from hyrs.data.imagery.files import images_under
-from hyrs.data.imagery.georeference import WGS84, reproject
 from hyrs.data.imagery.pieces import Placed
 from tests.helpers import (
     TANKS,
     UTM,
     assert_each_once,
+    ground_box,
+    in_degrees,
     known,
     make_run,
     on_the_grid,
     run_cli,
     square,
     tanks,
+    write_area,
     write_piece,
     write_quarters,
     write_raster,
@@ -55,21 +57,6 @@ def assert_same(table, expected):
         for t in (table, expected)
     )
     pd.testing.assert_frame_equal(first, second, atol=0.13)
-
-
-def polygon(*box):
-    x1, y1, x2, y2 = box
-    return shapely.box(*UTM["transform"] @ (x1, y2), *UTM["transform"] @ (x2, y1))
-
-
-def in_degrees(shape):
-    return shapely.transform(shape, lambda xy: reproject(xy, UTM["crs"], WGS84))
-
-
-def write_area(path, shapes, crs=UTM["crs"], **fields):
-    columns = [np.array(values, object) for values in fields.values()]
-    raw.write(path, shapely.to_wkb(shapes), columns, list(fields), geometry_type="Unknown", crs=crs)
-    return path
 
 
 @pytest.mark.parametrize(("overlap", "deep"), [(0, False), (40, False), (0, True)])
@@ -166,7 +153,9 @@ def test_an_area_costs_less_and_finds_what_the_whole_search_finds_there(
     monkeypatch.setattr(detector_module, "scan", counting)
     monkeypatch.setattr(detector_module, "_cached", lambda path: None)
     with pytest.warns(match="not searched: 2 of 4"):
-        found = detect(tmp_path, area=in_degrees(polygon(300, 0, 480, 110)), thresholds=EVERYTHING)
+        found = detect(
+            tmp_path, area=in_degrees(ground_box(300, 0, 480, 110)), thresholds=EVERYTHING
+        )
     assert sum(widths) == 2 * 336
     assert_same(on_the_grid(found.table), whole[(whole["x1"] + whole["x2"]).between(600, 960)])
     assert_each_once(
@@ -177,8 +166,8 @@ def test_an_area_costs_less_and_finds_what_the_whole_search_finds_there(
 @pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".geojson"])
 def test_counts_come_for_each_polygon(tmp_path, capsys, suffix):
     write_quarters(tiles := tmp_path / "tiles", tanks(), CUT)
-    shapes = [polygon(0, 0, 100, 308), polygon(100, 0, 200, 200), polygon(0, 0, 200, 100)]
-    shapes += [polygon(286, 0, 386, 100), None]
+    shapes = [ground_box(0, 0, 100, 308), ground_box(100, 0, 200, 200), ground_box(0, 0, 200, 100)]
+    shapes += [ground_box(286, 0, 386, 100), None]
     area = write_area(tmp_path / f"a{suffix}", shapes, NAME=["=west", "café", "top", "top", "x"])
     files = [tiles / f"counts{kind}" for kind in (".csv", ".gpkg", ".geojson", ".png", ".pdf")]
     files = files[: 5 if suffix == ".gpkg" else 1]
@@ -231,10 +220,10 @@ def test_bad_areas_and_classes_name_the_remedy(tmp_path, monkeypatch, capsys, op
     monkeypatch.chdir(tmp_path)
     write_piece(tmp_path / "a.tif", flat := np.zeros((20, 20, 3), np.uint8))
     write_raster(tmp_path / "photo.png", flat)
-    write_area("near.gpkg", [polygon(0, 0, 9, 9)])
-    write_area("far.gpkg", [polygon(900, 0, 999, 9)])
-    write_area("points.gpkg", [polygon(0, 0, 9, 9).centroid])
-    feature = {"type": "Feature", "geometry": polygon(0, 0, 9, 9).__geo_interface__}
+    write_area("near.gpkg", [ground_box(0, 0, 9, 9)])
+    write_area("far.gpkg", [ground_box(900, 0, 999, 9)])
+    write_area("points.gpkg", [ground_box(0, 0, 9, 9).centroid])
+    feature = {"type": "Feature", "geometry": ground_box(0, 0, 9, 9).__geo_interface__}
     (tmp_path / "metres.geojson").write_text(json.dumps(feature))
     assert run_cli("detect", "a.tif", "--out", "out.csv", "--model", "nwpu-8", *options) == 1
     assert message in capsys.readouterr().err

@@ -82,7 +82,7 @@ class Ground:
             outside += not is_wanted
             if scene.unplaced:
                 unplaced.setdefault(scene.unplaced, []).append(path)
-            if can_join(scene) and (job.join != "auto" or path not in inputs.listed):
+            if scene.georeference and (job.join != "auto" or path not in inputs.listed):
                 pieces.append(Piece.of(str(path), path, job.bands, scene))
         for cause, (first, *others) in unplaced.items():
             alike = f" The same holds for {len(others):,} more." * bool(others)
@@ -93,7 +93,7 @@ class Ground:
             tell(
                 f"Outside the area, and not searched: {outside:,} of {len(inputs.paths):,} images."
             )
-        joined = join_files(pieces, job.join).among(set(names))
+        joined = join_files(list(filter(can_join, pieces)), job.join).among(set(names))
         mosaics = {name: mosaic for mosaic in joined.mosaics() for name in mosaic.names}
         return cls(names, joined, mosaics, job.bands)
 

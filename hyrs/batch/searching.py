@@ -17,7 +17,7 @@ from hyrs.config import FULL
 from hyrs.data.imagery.files import open_scene
 from hyrs.data.imagery.mosaic import Mosaic
 from hyrs.data.imagery.scene import Scene, Unreadable
-from hyrs.sweep import Sweep, limited
+from hyrs.sweep import Scan, Sweep, here, limited
 
 if TYPE_CHECKING:
     from hyrs.batch.job import Job
@@ -81,7 +81,7 @@ class _Searcher:
                 file = Path(name).absolute(), job.bands, Path(name).stat().st_mtime_ns
                 return self.cluster.scan(job.thresholds, ((file, region) for region in regions))
             total = sum(len(region.blocks) for region in regions)
-            return self._here(total, ((scene, region) for region in regions))
+            return self._here(total)((scene, region) for region in regions)
 
         job = self.job
         runs = self.detector.runs(scene, job.scales, job.thresholds, elsewhere=scan)
@@ -91,19 +91,13 @@ class _Searcher:
         self, mosaic: Mosaic, names: Sequence[str]
     ) -> Iterator[tuple[str, Run | Unreadable]]:
         thresholds = self.job.thresholds
-        sweep = Sweep.of(self.detector, mosaic, self.job.scales, thresholds, self.job.area)
-        scan = partial(self._here, sweep.blocks(names))
-        for name, share in sweep.shares(
-            names, partial(self.cluster.scan, thresholds) if self.cluster else scan
-        ):
+        sweep = Sweep.of(self.detector, mosaic, names, self.job.scales, thresholds, self.job.area)
+        scan = partial(self.cluster.scan, thresholds) if self.cluster else self._here(sweep.blocks)
+        for name, share in sweep.shares(scan):
             yield name, share if isinstance(share, Unreadable) else share.detected(thresholds)
 
-    def _here(self, blocks: int, work: Iterable[tuple[Scene, "Region"]]) -> Iterator[Runs]:
-        done = 0
+    def _here(self, blocks: int) -> Scan:
+        def progress(done: int, total: int) -> None:
+            self.bar.set_postfix(block=f"{done}/{total}", refresh=total > 1)
 
-        def on_block() -> None:
-            nonlocal done
-            self.bar.set_postfix(block=f"{(done := done + 1)}/{blocks}", refresh=blocks > 1)
-
-        for scene, region in work:
-            yield self.detector.scan(scene, region, self.job.thresholds, True, on_block)
+        return here(self.detector, self.job.thresholds, blocks, progress)

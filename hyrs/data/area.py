@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,9 +32,9 @@ class Area:
     left_out: int = 0  # The file's features that are not polygons.
 
     @classmethod
-    def read(cls, path: Path) -> "Area":
+    def read(cls, path: str | Path) -> "Area":
         check_local(path)
-        if not path.is_file():
+        if not (path := Path(path)).is_file():
             raise HyrsError(f"There is no file {path} for the area. Check the path.")
         _check_suffix(path)
         return cls._of_layers(read_layers(path), path)
@@ -76,6 +76,12 @@ class Area:
         area = cls.of(shapes, names)
         return cls(area.names, area.wkb, left_out)
 
+    def without(self, names: Collection[str]) -> "Area | None":
+        kept = [row for row, name in enumerate(self.names) if name not in names]
+        return (
+            Area(*(tuple(a[row] for row in kept) for a in (self.names, self.wkb))) if kept else None
+        )
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -92,18 +98,20 @@ class Area:
 
     def holding(self, degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point and each polygon that it lies in, as positions."""
-        found = []
-        for turn in TURNS:  # Polygons are the queries, since GEOS indexes the edges of those.
-            points = shapely.STRtree(shapely.points(degrees + np.array([turn, 0])))
-            found.append(points.query(self.shapes, "intersects")[::-1])
+        (west, _, east, _), found = shapely.total_bounds(self.shapes), []
+        for turned in (degrees + np.array([turn, 0]) for turn in TURNS):
+            near = np.flatnonzero((west <= turned[:, 0]) & (turned[:, 0] <= east))
+            # The polygons are the queries, since GEOS indexes the edges of those.
+            polygon, point = shapely.STRtree(shapely.points(turned[near])).query(
+                self.shapes, "intersects"
+            )
+            found.append([near[point], polygon])
         point, polygon = np.unique(np.concatenate(found, axis=1), axis=1)
         return point, polygon
 
-    def in_pixels(self, place: Georeference, size: Size, margin: float = 0) -> Geometry:
-        """What lies on a scene, or within `margin` pixels of it."""
-        frame = shapely.box(-margin, -margin, size[0] + margin, size[1] + margin)
-        outline = footprint(place, frame)
-        found = []
+    def in_pixels(self, place: Georeference, size: Size) -> Geometry:
+        """What lies on a scene."""
+        outline, found = footprint(place, shapely.box(0, 0, *size)), []
         for turn in TURNS:
             there = shapely.transform(outline, lambda xy, turn=turn: xy + np.array([turn, 0]))
             parts = shapely.intersection(self.shapes[self._tree.query(there)], there)
@@ -111,6 +119,9 @@ class Area:
                 dense = shapely.segmentize(parts, outline.length / SEGMENTS)
                 found += list(shapely.make_valid(shapely.transform(dense, place.to_pixels)))
         return shapely.union_all(found)
+
+    def covers(self, place: Georeference, size: Size) -> bool:
+        return bool(self.in_pixels(place, size).area > size[0] * size[1] - max(size))
 
     @cached_property
     def _tree(self) -> shapely.STRtree:

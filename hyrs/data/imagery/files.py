@@ -26,6 +26,7 @@ __all__ = [
     "find_images",
     "images_under",
     "is_image",
+    "may_be_placed",
     "open_scene",
     "parse_bands",
     "parts_of",
@@ -33,6 +34,7 @@ __all__ = [
     "survey_images",
 ]
 
+PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".ppm", ".pgm")
 URL = re.compile(r"[/\\]vsi|[a-z][\w+.-]+:[/\\]", re.IGNORECASE)  # A Path keeps one of two slashes.
 
 
@@ -66,6 +68,11 @@ def parts_of(path: Path) -> list[Path]:
         for start in (file.stem, file.name)
         for end in COMPANIONS
     ]
+
+
+def may_be_placed(path: Path) -> bool:
+    """Without opening it. Ordinary pictures have no room for a CRS."""
+    return path.suffix.lower() not in PICTURES or _has_crs(path)
 
 
 def release(folder: Path) -> None:

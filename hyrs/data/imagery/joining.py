@@ -15,7 +15,7 @@ import shapely
 
 from hyrs.data.imagery.mosaic import Mosaic
 from hyrs.data.imagery.pieces import Piece, Placed, common, grown, shows_ground
-from hyrs.data.imagery.scene import Scene, Unreadable, Window
+from hyrs.data.imagery.scene import Unreadable, Window
 from hyrs.errors import HyrsError
 
 Join = Literal["auto", "folders", "all", "none"]
@@ -75,9 +75,9 @@ def check_join(how: str) -> None:
         raise HyrsError(f"join must be one of {', '.join(get_args(Join))}, not '{how}'.")
 
 
-def can_join(scene: Scene) -> bool:
+def can_join(piece: Piece) -> bool:
     """Control points and RPCs place a scene too loosely for its edges to meet another's."""
-    return scene.georeference is not None and not scene.georeference.bend
+    return not piece.georeference.bend
 
 
 def join_files(pieces: Sequence[Piece], how: Join = "auto") -> Joined:

@@ -69,10 +69,10 @@ class Mosaic(Scene):
 
     @property
     def names(self) -> list[str]:
-        return list(self._numbers)
+        return list(self.numbers)
 
     def part(self, name: str) -> Placed:
-        return self.placed[self._numbers[name]]
+        return self.placed[self.numbers[name]]
 
     def touching(self, window: Window) -> list[int]:
         """Positions in `placed`, in order."""
@@ -171,7 +171,7 @@ class Mosaic(Scene):
         return sorted(chosen, key=lambda tile: tile[1::-1])
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
+    def numbers(self) -> dict[str, int]:
         return {part.piece.name: number for number, part in enumerate(self.placed)}
 
     @cached_property
