@@ -19,7 +19,7 @@ from hyrs.figures import colours, pictures
 from hyrs.paths import METRICS, model_dir
 from hyrs.project import Project, examples, verdicts
 from hyrs.project.disk import read
-from hyrs.project.project import Progress
+from hyrs.project.project import SearchProgress
 from ui import charts, crops, heldout, navigation, picker, session, settings, status
 from ui.text import counted, plain
 
@@ -70,7 +70,7 @@ def results(project: Project) -> None:
     _picture(project, found, progress)
 
 
-def _picture(project: Project, found: Detections, progress: Progress) -> None:
+def _picture(project: Project, found: Detections, progress: SearchProgress) -> None:
     first = found.images[:PICTURED]
     table = found.table[found.table["image"].isin([image.name for image in first])]
     image = first[pictures.telling_images(replace(found, table=table, images=first))[0]]
@@ -98,7 +98,7 @@ def _picture(project: Project, found: Detections, progress: Progress) -> None:
     )
 
 
-def trouble(project: Project, progress: Progress) -> None:
+def trouble(project: Project, progress: SearchProgress) -> None:
     """What can be done about files that are missing or unreadable."""
     if progress.missing:
         picker.find_moved(project)

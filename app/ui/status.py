@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from hyrs.project import Project, background, examples
-from hyrs.project.project import Progress
+from hyrs.project.project import SearchProgress
 from hyrs.project.results import Part
 from ui import navigation, session
 from ui.text import counted, plain
@@ -19,7 +19,7 @@ LISTED = 5  # Files that could not be read.
 T = TypeVar("T")
 
 
-def require(project: Project, live: bool = False) -> Progress:
+def require(project: Project, live: bool = False) -> SearchProgress:
     """Keep the search going, and stop the page until it has a first result.
 
     A `live` page is drawn again as more come.
@@ -55,7 +55,7 @@ class _Frozen:
 def frozen(
     name: str,
     project: Project,
-    progress: Progress,
+    progress: SearchProgress,
     make: Callable[[], T],
     key: Hashable = None,
 ) -> T:
@@ -104,7 +104,7 @@ def _follow(project: Project, shown: tuple[Part, ...], since: float, live: bool)
     st.progress(min(1.0, done / progress.total), plain(text))
 
 
-def _problems(project: Project, progress: Progress, in_full: bool) -> None:
+def _problems(project: Project, progress: SearchProgress, in_full: bool) -> None:
     def retry() -> None:
         background.stop(project.folder)
         project.imagery.forget_failures()

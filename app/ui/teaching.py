@@ -156,7 +156,8 @@ def _changes(project: Project, lesson: Lesson, result: dict[str, Any]) -> None:
     }
     *sides, figures = panel.columns(3)
     chosen = figures.selectbox("Image", titles, label_visibility="collapsed")
-    figures.table(table[table.any(axis=1)].rename(index=plain), border="horizontal")
+    changed = table[table[["Gained", "Lost"]].any(axis=1) | table.index.isin(new)]
+    figures.table(changed.rename(index=plain), border="horizontal")
     if (name := titles.get(chosen)) is None:  # Their runs have made way for later ones.
         return
     for column, title, side in zip(sides, ("Before", "After"), found, strict=True):
@@ -166,5 +167,5 @@ def _changes(project: Project, lesson: Lesson, result: dict[str, Any]) -> None:
 
 
 def _found(project: Project, model: str, images: list[str]) -> Detections:
-    parts = project.search(model).survey().results.parts
+    parts = project.search(model).coverage().results.parts
     return Results(tuple(p for p in parts if p.name in images)).detections(project.thresholds)

@@ -114,14 +114,14 @@ def _parts(project: Project, model: str) -> tuple[Part, ...]:
         return status.frozen("research", project, progress, lambda: _first(progress.results.parts))
     search = project.search(model)
     first = set(list(project.imagery.images)[:MAX_IMAGES])
-    waiting, bar = [name for name in search.survey().waiting if name in first], st.empty()
+    waiting, bar = [name for name in search.coverage().waiting if name in first], st.empty()
     for number, name in enumerate(waiting):
         bar.progress(number / len(waiting), plain(f"{model}: {number + 1} of {len(waiting)}"))
         search.run(name, lambda: background.load_detector(model, project.device))
     bar.empty()
-    if not (survey := search.survey()).results.parts:
-        raise HyrsError(" ".join(list(survey.failed.values())[:3]) or "Open imagery on Home.")
-    return _first(survey.results.parts)
+    if not (coverage := search.coverage()).results.parts:
+        raise HyrsError(" ".join(list(coverage.failed.values())[:3]) or "Open imagery on Home.")
+    return _first(coverage.results.parts)
 
 
 def _first(parts: tuple[Part, ...]) -> tuple[Part, ...]:

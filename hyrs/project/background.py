@@ -109,7 +109,7 @@ def _work(job: Job) -> None:
         return loaded
 
     tried: set[str] = set()
-    while waiting := [name for name in job.search.survey().waiting if name not in tried]:
+    while waiting := [name for name in job.search.coverage().waiting if name not in tried]:
         for name in waiting:
             if _next() is not job:
                 raise _Replaced
@@ -120,7 +120,7 @@ def _work(job: Job) -> None:
 
 
 def run_now(search: Search, device: str) -> None:
-    for name in search.survey().waiting:
+    for name in search.coverage().waiting:
         search.run(name, lambda: load_detector(search.model, device))
 
 

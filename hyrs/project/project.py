@@ -30,12 +30,12 @@ from hyrs.project.lessons import Lessons
 from hyrs.project.migration import migrate_labels
 from hyrs.project.pictures import Pictures
 from hyrs.project.results import Results
-from hyrs.project.search import Search, Survey
+from hyrs.project.search import Coverage, Search
 from hyrs.rules import Thresholds
 
 
 @dataclass(frozen=True)
-class Progress(Survey):
+class SearchProgress(Coverage):
     job: background.Job | None
 
     @property
@@ -227,21 +227,21 @@ class Project:
         else:
             background.start(self.search(), self.device)
 
-    def progress(self) -> Progress:
+    def progress(self) -> SearchProgress:
         search = self.search()
-        return Progress(**vars(search.survey()), job=background.job_of(search, self.device))
+        return SearchProgress(**vars(search.coverage()), job=background.job_of(search, self.device))
 
     def detections(self, verdicts: bool = True) -> Detections:
         """Of the images searched so far. With verdicts, each row has a `status`."""
-        survey, names = self.search().survey(), tuple(self._names().items())
+        coverage, names = self.search().coverage(), tuple(self._names().items())
         about = {
             "project": self.name,
             "model": self.model,
-            "searched": survey.searched,
-            "images": survey.total,
+            "searched": coverage.searched,
+            "images": coverage.total,
         }
         classes = tuple(self.classes())
-        found = _named(survey.results, self.thresholds, names, classes, tuple(about.items()))
+        found = _named(coverage.results, self.thresholds, names, classes, tuple(about.items()))
         return _layer(self, found, self.database.revision("labels")) if verdicts else found
 
     def detections_at(self, results: Results, thresholds: Thresholds) -> pd.DataFrame:

@@ -31,7 +31,7 @@ OnBlock = Callable[[int, int], object]  # Gets the blocks that are done, and how
 
 
 @dataclass(frozen=True)
-class Survey:
+class Coverage:
     """The state of each image."""
 
     results: Results  # Also of an image that is partly searched.
@@ -73,7 +73,7 @@ class Search:
     def folder(self) -> Path:
         return self.imagery.database.folder / "runs" / self.key
 
-    def survey(self) -> Survey:
+    def coverage(self) -> Coverage:
         stored = {}
         with suppress(FileNotFoundError), os.scandir(self.folder) as entries:
             for entry in entries:
@@ -94,7 +94,7 @@ class Search:
                 waiting.append(name)
             if run := whole or (stamp == image.stamp and stored.get(f"{image.version}.part")):
                 parts.append(Part(name, str(image.pixels), *run))
-        return Survey(Results(tuple(parts)), searched, tuple(waiting), failed, tuple(missing))
+        return Coverage(Results(tuple(parts)), searched, tuple(waiting), failed, tuple(missing))
 
     def run(
         self,

@@ -84,7 +84,7 @@ def _compare(project: Project, lesson: Lesson) -> dict[str, Any]:
         search = project.search(model)
         for name in names:
             search.run(name, lambda: background.load_detector(model, project.device))  # noqa: B023
-        parts.append({part.name: part for part in search.survey().results.parts})
+        parts.append({part.name: part for part in search.coverage().results.parts})
     if not (names := [name for name in names if all(name in found for found in parts)]):
         return {"images": []}
     truths = project.imagery.truths()

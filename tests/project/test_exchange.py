@@ -4,6 +4,7 @@ import json
 
 from pycocotools.coco import COCO
 
+from hyrs import HyrsError
 from hyrs.project import Project, catalogue, exchange
 from tests.helpers import UTM, run_cli, square, tanks, write_raster
 from tests.project.fabricated import labels_of, noise
@@ -90,3 +91,22 @@ def test_commands_see_all_projects_and_a_new_project_is_offered_the_labels(proje
     assert (sample.labels.names, notes) == (("pool", "pond"), [])
     ((sample,), notes) = catalogue.labels_to_teach(project.id, ["Pool"])
     assert (sample.path, sample.labels.names) == (moved / "0.png", ("Pool", "Pool"))
+
+
+def test_teach_with_no_data_takes_the_labels_of_the_projects(
+    project, tmp_path, monkeypatch, capsys
+):
+    def teach(parent, samples, *_, **__):
+        raise HyrsError(f"Given {[(s.name, s.labels.names) for s in samples]}")
+
+    monkeypatch.setattr("hyrs.training.teach.teach", teach)
+    draw(project, (10, "pool"), (50, "shed"))
+    other = Project.create([noise(tmp_path / "x.png", 7)], "Other")
+    draw(other, (10, "Pool"), image="x.png")
+    run_cli("teach", "--out", tmp_path / "m", "--only", "pool")
+    assert "Given [('x.png', ('pool',)), ('0.png', ('pool',))]" in capsys.readouterr().err
+    run_cli("teach", "--out", tmp_path / "m", "--project", "Other")
+    assert "Given [('x.png', ('Pool',))]" in capsys.readouterr().err
+    (tmp_path / "x.png").unlink()
+    assert run_cli("teach", "--out", tmp_path / "m", "--project", "Other") == 1
+    assert "moved or changed" in capsys.readouterr().err
