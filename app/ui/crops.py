@@ -32,11 +32,11 @@ def for_widget(project: Project, table: pd.DataFrame, wide: bool = False) -> lis
             close = _around(boxes[row], 1)
             window = _around(boxes[row], WIDE / CLOSE) if wide else close
             try:
-                url, size = _square(file, window, 384 if wide else 160), read(file).size
+                url, bounds = _square(file, window, 384 if wide else 160), read(file).bounds
             except HyrsError:  # The page says which files are gone.
-                url, size = "", (0, 0)
+                url, bounds = "", (0, 0, 0, 0)
             colour = colours.box_colour(names[row], classes)
-            crops[row] |= {"image": image, "box": boxes[row], "colour": colour, "size": size}
+            crops[row] |= {"image": image, "box": boxes[row], "colour": colour, "bounds": bounds}
             crops[row] |= {"picture": url, "window": window, "close": close}
     return crops
 
@@ -75,7 +75,7 @@ def _square(file: File, window: Window, most: int) -> str:
     """Dark beyond the image's edge. It is enlarged at most twice, and the browser does the rest."""
     scene, span = read(file), window[2] - window[0]
     zoom = (side := min(most, round(2 * span))) / span
-    low, high = np.clip(window[:2], 0, scene.size), np.clip(window[2:], 0, scene.size)
+    low, high = np.clip([window[:2], window[2:]], scene.bounds[:2], scene.bounds[2:])
     square = Image.new("RGB", (side, side), "#202428")
     if (size := ((high - low) * zoom).round().astype(int)).all():
         part = Image.fromarray(scene.read((*low, *high), tuple(size.tolist())).pixels)

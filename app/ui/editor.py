@@ -22,6 +22,7 @@ from ui import crops, widgets
 VIEW = "Draw boxes"  # Its name on Discover.
 SIDE = 1600  # The most pixels a side that are sent.
 FIRST_SPAN = 4000  # A larger image opens on its middle, since all of it takes seconds to read.
+BEYOND = 128  # Pixels that are shown of a neighbouring file, for the boxes on a seam.
 SHOWN = 1500  # Boxes.
 MARGIN = 0.12  # Around a cell, as a share of its side.
 
@@ -45,8 +46,8 @@ def show(
     """With `cell`, only that window and at least `margin` pixels around it. With `classes`, only
     their boxes."""
     file = project.imagery.file(image)
-    size = read(file).size
-    frame = 0, 0, *size
+    scene = read(file)
+    frame = _grown([-BEYOND, -BEYOND, *np.add(scene.size, BEYOND)], 0, scene.bounds)
     if cell is not None:
         margin = max(margin, MARGIN * float(np.ptp(np.reshape(cell, (2, 2)), axis=0).max()))
         frame = _grown(np.add(cell, (-margin, -margin, margin, margin)).tolist(), 0, frame)
@@ -66,7 +67,13 @@ def show(
     names = project.classes()
     shades = {name: colours.box_colour(name, names) for name in [*names, UNKNOWN]}
     data = {
-        **{"project": project.id, "image": image, "size": size, "start": start, "detail": detail},
+        **{
+            "project": project.id,
+            "image": image,
+            "bounds": scene.bounds,
+            "start": start,
+            "detail": detail,
+        },
         **{"frame": frame, "view": view, "window": window if detail else frame, "pick": box},
         "picture": _picture(file, window if detail else frame),
         "cell": None if cell is None else list(map(float, cell)),

@@ -114,7 +114,7 @@ def _problems(project: Project, progress: SearchProgress, in_full: bool) -> None
         st.error(plain(stopped))
     if in_full:
         for cause in list(progress.failed.values())[:LISTED]:
-            say(plain(cause.replace("--bands", "Bands, in Home's sidebar:")))
+            say(plain(cause))
     if len(progress.failed) > LISTED * in_full:
         say(f"{counted(len(progress.failed), 'file')} could not be read. Home lists the causes.")
     if stopped or (progress.failed and in_full):

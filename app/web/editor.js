@@ -71,7 +71,7 @@ export default widget(root => {
       const pan = by => show(start.map((v, i) => v - by[i % 2]));
       return drag(stage, press, pan, () => {});
     }
-    const boxAt = by => within(shifted(sides ? old.box : [...from, ...from], sides ?? [2, 3], by), data.size);
+    const boxAt = by => within(shifted(sides ? old.box : [...from, ...from], sides ?? [2, 3], by), data.bounds);
     drag(stage, press, by => { draft = boxAt(by); overlay(); }, by => {
       draft = null;
       if (!by) pick(from);

@@ -97,7 +97,7 @@ export default widget(root => {
     const crop = crops.get(cursor), sides = press.target.sides;
     if (!crop || press.button) return;
     const start = draft ?? boxOf(crop), from = pointIn(stage, press);
-    const boxAt = by => within(shifted(sides ? start : [...from, ...from], sides ?? [2, 3], by), crop.size);
+    const boxAt = by => within(shifted(sides ? start : [...from, ...from], sides ?? [2, 3], by), crop.bounds);
     dragging = true;
     drag(stage, press, by => { draft = boxAt(by); focus(); }, by => {
       if (by && isBox(boxAt(by))) rule([crop], givenName(), boxAt(by));
@@ -111,7 +111,7 @@ export default widget(root => {
     if (dragging) return false;
     if (arrow && draft) {
       const by = arrow.map(v => v * Math.max(0.5, Math.round((crop.window[2] - crop.window[0]) / 80)));
-      const moved = within(shifted(draft, event.shiftKey ? [2, 3] : [0, 1, 2, 3], by), crop.size);
+      const moved = within(shifted(draft, event.shiftKey ? [2, 3] : [0, 1, 2, 3], by), crop.bounds);
       if (isBox(moved)) draft = moved;
       return focus() ?? true;
     }

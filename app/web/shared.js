@@ -82,7 +82,8 @@ function pointIn(svg, event) {
 const pixel = svg => 1 / (svg.getScreenCTM()?.a || 1); // Of the screen, in the image's.
 const upright = ([a, b, c, d]) => [Math.min(a, c), Math.min(b, d), Math.max(a, c), Math.max(b, d)];
 const shifted = (box, sides, by) => upright(box.map((v, i) => v + (sides.includes(i) ? by[i % 2] : 0)));
-const within = (box, size) => box.map((v, i) => Math.round(8 * Math.max(0, Math.min(size[i % 2], v))) / 8);
+const within = (box, bounds) =>
+  box.map((v, i) => Math.round(8 * Math.max(bounds[i % 2], Math.min(bounds[2 + (i % 2)], v))) / 8);
 const isBox = ([x1, y1, x2, y2]) => Math.min(x2 - x1, y2 - y1) >= 2;
 
 // The body of a box, which moves it, and a handle on each corner and side.

@@ -9,6 +9,7 @@ from hyrs.data.imagery.files import find_images
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.exchange import import_labels
 from hyrs.errors import HyrsError
+from hyrs.points import boxed
 from hyrs.project import pictures
 from hyrs.project.database import IN_FORCE
 from hyrs.project.disk import typed_path
@@ -21,6 +22,7 @@ def import_samples(
     project: Project, samples: list[Sample], title: str, overwrite: bool = False
 ) -> Imported:
     """One action. Images that the project lacks are added to it."""
+    samples = boxed(samples, project.model, project.device)
     known = {image.pixels for image in project.imagery.images.values()}
     places, new = [], []
     for sample in samples:
@@ -33,13 +35,15 @@ def import_samples(
         return sum(merged, Imported())
 
 
-def import_upload(project: Project, data: bytes, name: str, overwrite: bool = False) -> list[str]:
+def import_upload(
+    project: Project, data: bytes, name: str, overwrite: bool = False, called: str | None = None
+) -> list[str]:
     """A file's labels of the project's images. Return what happened, for the user to read."""
     images = {}
     for image in project.imagery.images:
         with suppress(HyrsError):  # Home says which files cannot be read.
             images[str(project.imagery.identify(image).pixels)] = project.imagery.sample(image)
-    found, notes = import_labels(data, name, images)
+    found, notes = import_labels(data, name, images, called)
     counts = import_samples(project, list(found.values()), f"import of {name}", overwrite)
     return [counts.describe(overwrite), *notes]
 

@@ -93,9 +93,7 @@ def test_commands_see_all_projects_and_a_new_project_is_offered_the_labels(proje
     assert (sample.path, sample.labels.names) == (moved / "0.png", ("Pool", "Pool"))
 
 
-def test_teach_with_no_data_takes_the_labels_of_the_projects(
-    project, tmp_path, monkeypatch, capsys
-):
+def test_teach_with_no_data_takes_the_projects_labels(project, tmp_path, monkeypatch, capsys):
     def teach(parent, samples, *_, **__):
         raise HyrsError(f"Given {[(s.name, s.labels.names) for s in samples]}")
 
