@@ -53,7 +53,7 @@ def draw(
         for part in shapely.get_parts(shape)
         if part.area
     ]
-    axes.add_collection(PolyCollection(rings, facecolors="#FFFFFF55", edgecolors="w", zorder=2))
+    axes.add_collection(PolyCollection(rings, facecolors="#FFFFFF55", edgecolors="w", zorder=4))
     centre, half = (low + high) / 2, np.array([1, frame.height / frame.width]) * across / 2
     axes.set(xlim=centre[0] + half[0] * np.array([-1, 1]), xticks=[], yticks=[], frame_on=False)
     axes.set_ylim(centre[1] - half[1], centre[1] + half[1])
