@@ -10,7 +10,7 @@ from hyrs.geometry.overlap import iou
 from hyrs.outlines.crops import Box, Crop
 
 OUTLINED = "outline"  # The `shape` of a row that has one.
-LEAST_SCORE = 0.4  # SAM's own estimate of the mask's IoU.
+LEAST_SCORE = 0.65  # SAM's own estimate of the IoU. Boxes on bare ground often get more than 0.5.
 LEAST_INSIDE = 0.7  # The share of the polygon that lies in its box.
 LEAST_FIT = 0.25  # The IoU of the box and the polygon's bounds. A pool may come with its deck.
 LEAST_WHOLE = 0.6  # The share of the mask within the box that its largest piece has.

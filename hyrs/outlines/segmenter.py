@@ -17,10 +17,12 @@ from safetensors.torch import load, save
 from hyrs import cache as stored
 from hyrs.data.imagery.scene import Scene
 from hyrs.model.device import exclusive, pick_device
-from hyrs.model.sam import REVISION, Encoded, Masks, Sam
+from hyrs.model.sam import REVISION, STRIDE, Encoded, Masks, Sam
 from hyrs.outlines.crops import SIDE, Crop
 from hyrs.outlines.polygons import Outline, outline_of
 from hyrs.paths import atomic, cache_dir
+
+AS_GOOD = 0.025  # Masks whose scores differ by less are taken to be equal.
 
 _loading = threading.Lock()
 
@@ -62,16 +64,14 @@ def _in_boxes(
     sam: Sam, scene: Scene, crop: Crop, boxes_xyxy: np.ndarray
 ) -> list[tuple[np.ndarray, float]]:
     """The box of a slanted object holds parts of its neighbours, and its centre tells them apart.
-    But a centre need not be on the object, so it is added only where the box alone finds it so."""
+    But the centre of an L is not on it: there, the box alone gives the mask that SAM prefers."""
     encoded, boxes = _encoded(sam, scene, crop), _in_crop(boxes_xyxy, crop)
-    found = _each(sam.in_boxes(encoded, boxes))
-    side = len(found[0][0])
-    centres = ((boxes[:, :2] + boxes[:, 2:]) / 2 * side / SIDE).astype(int).clip(0, side - 1)
-    solid = [row for row, (x, y) in enumerate(centres) if found[row][0][y, x] > 0]
-    again = _each(sam.in_boxes(encoded, boxes[solid], centred=True))
-    for row, mask in zip(solid, again, strict=True):
-        found[row] = mask
-    return found
+    plain, centred = (_each(sam.in_boxes(encoded, boxes, centred=c)) for c in (False, True))
+    centres = ((boxes[:, :2] + boxes[:, 2:]) / 2 // STRIDE).astype(int).clip(0, SIDE // STRIDE - 1)
+    return [
+        other if logits[y, x] > 0 or other[1] > score - AS_GOOD else (logits, score)
+        for (logits, score), other, (x, y) in zip(plain, centred, centres, strict=True)
+    ]
 
 
 def _each(batches: Iterator[Masks]) -> list[tuple[np.ndarray, float]]:
