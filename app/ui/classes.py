@@ -97,7 +97,9 @@ def exchange(project: Project, labelled: Pictures) -> None:
     def take() -> None:
         if (upload := state["labels file"]) is None:
             raise HyrsError("Choose a file of labels to import.")
-        said = import_upload(project, upload.getvalue(), upload.name, state["replaces"])
+        called = class_name(name) if (name := state["layer class"].strip()) else None
+        with st.spinner("Importing. Points take a few seconds an image, to find their boxes."):
+            said = import_upload(project, upload.getvalue(), upload.name, state["replaces"], called)
         state["imported"] = project.id, said
 
     with st.expander("Export and import labels"):
@@ -114,6 +116,7 @@ def exchange(project: Project, labelled: Pictures) -> None:
             st.caption(f"GeoJSON holds only the georeferenced images: {placed} of {len(samples)}.")
         with st.form("import", border=False):
             st.file_uploader("Labels of the project's images", IMPORTS, key="labels file")
+            st.text_input("The class, if it is a layer with no class field", key="layer class")
             st.checkbox("An imported label replaces one that it lies on", key="replaces")
             st.form_submit_button("Import", on_click=picker.attempt, args=(take,))
     owner, said = state.get("imported", (None, []))

@@ -17,7 +17,7 @@ from hyrs.figures import colours
 from hyrs.project import Project
 from hyrs.project.disk import File, read
 from hyrs.project.editing import NOT_AN_OBJECT
-from ui import crops, widgets
+from ui import clicks, crops, widgets
 
 VIEW = "Draw boxes"  # Its name on Discover.
 SIDE = 1600  # The most pixels a side that are sent.
@@ -45,6 +45,7 @@ def show(
 ) -> None:
     """With `cell`, only that window and at least `margin` pixels around it. With `classes`, only
     their boxes."""
+    clicks.prepared(project.device)
     file = project.imagery.file(image)
     scene = read(file)
     frame = _grown([-BEYOND, -BEYOND, *np.add(scene.size, BEYOND)], 0, scene.bounds)
@@ -79,6 +80,7 @@ def show(
         "cell": None if cell is None else list(map(float, cell)),
         "boxes": boxes[:SHOWN],
         "note": f"The best {SHOWN:,} boxes are shown: zoom in for the rest." * (len(boxes) > SHOWN),
+        "clicked": st.session_state.get("clicked"),
         "classes": list(classes or names),
         "name": classes[0] if classes else None,
         "colours": {**shades, NOT_AN_OBJECT: colours.NEUTRAL, "": colours.LABELLED},

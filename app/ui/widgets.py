@@ -12,6 +12,7 @@ from hyrs.data.labels.boxes import UNKNOWN
 from hyrs.errors import HyrsError
 from hyrs.project import Project
 from hyrs.project.editing import class_name, display_name
+from ui import clicks
 from ui.text import plain
 
 WEB = Path(__file__).parents[1] / "web"
@@ -41,6 +42,8 @@ def receive() -> None:
         sender, number = message["sender"], message["number"]
         if number > saved.get(sender, 0):
             if project := Project.with_id(message["project"]):
+                if message["do"] == "click":  # Before the project is locked, since it takes time.
+                    message = _as_drawn(project, message)
                 with project.database.open(write=True):
                     if project.history.is_new(sender, number):
                         notices += _outcome(project, message)
@@ -50,6 +53,15 @@ def receive() -> None:
         while notices:
             st.toast(plain(notices[0]))
             notices.pop(0)
+
+
+def _as_drawn(project: Project, click: Message) -> Message:
+    try:
+        box = clicks.box_of(project, *(click[key] for key in ("image", "point", "name", "guess")))
+    except HyrsError as error:
+        return click | {"fault": str(error)}
+    st.session_state["clicked"] = {"token": f"{click['sender']} {click['number']}", "box": box}
+    return click | {"do": "add", "box": box}
 
 
 def _outcome(project: Project, message: Message) -> list[str]:
@@ -62,6 +74,8 @@ def _outcome(project: Project, message: Message) -> list[str]:
 
 def _apply(project: Project, message: Message) -> str:
     token = f"{message['sender']} {message.get('of', message['number'])}"
+    if "fault" in message:
+        raise HyrsError(message["fault"])
     if message["do"] == "undo":
         if (last := project.history.last) is None or last.token != token:
             raise HyrsError("That decision is no longer the project's last, so it was not undone.")

@@ -1,7 +1,7 @@
-// One image with its boxes: draw one, or pick one and then move, resize, name, reject or delete it.
+// One image with its boxes: draw one or click an object, or pick one and then move, resize, name, reject or delete it.
 
 export default widget(root => {
-  let data, setState, view, picked, draft, unsaved = [], panning = false, timer;
+  let data, setState, view, picked, draft, fresh, clicks = [], unsaved = [], panning = false, timer;
   const same = (a, b) => a && b && a.box.every((v, i) => Math.abs(v - b.box[i]) < 0.01) && a.label == b.label;
   const colourOf = name => data.colours[name] ?? data.colours[""];
   const boxes = () => unsaved.reduce((all, { from, to }) => [...all.filter(b => !same(b, from) && !same(b, to)), ...(to ? [to] : [])], data.boxes);
@@ -10,7 +10,7 @@ export default widget(root => {
   const stage = shape("svg", { class: "stage", role: "img", "aria-label": "The image" }, backdrop, sharp, marks, top);
   const field = classField(true);
   const name = button("Set class", "C", rename);
-  const accept = button("Accept", "A", () => change(picked, { label: picked.was ?? picked.label }), "accept");
+  const accept = button("Accept", "A", agree, "accept");
   const reject = button("Not an object", "X", () => change(picked, { label: NOT_AN_OBJECT }), "reject");
   const remove = button("Delete", "Del", erase);
   const zooms = [["−", "Zoom out", 1.6], ["+", "Zoom in", 1 / 1.6], ["Fit", "Show all", Infinity]].map(
@@ -39,6 +39,12 @@ export default widget(root => {
     send({ do: "rule", rows: [{ image: data.image, box: old.box, label: old.label }], name: given, to: moved }, old, to);
   }
 
+  function agree() {
+    if (!same(picked, fresh)) return change(picked, { label: picked.was ?? picked.label });
+    picked = fresh = null; // It was saved when it was made.
+    refresh();
+  }
+
   function rename() {
     field.name() ? change(picked, { label: field.name() }) : field.input.focus();
   }
@@ -50,9 +56,26 @@ export default widget(root => {
 
   function add(box) {
     if (field.name()) return send({ do: "add", box, name: field.name() }, null, { box, label: field.name(), status: "added" });
+    askForClass();
+  }
+
+  function askForClass() {
     refresh();
-    hint.replaceChildren(el("b", {}, "Type a class first, then drag the box."));
+    hint.replaceChildren(el("b", {}, "Type a class first, then click the object or drag its box."));
     field.input.focus();
+  }
+
+  // A click on no box labels the object there, unless it only lets go of a box that was picked.
+  function click(point, forced) {
+    const holding = picked && !same(picked, fresh), near = 8 * pixel(stage);
+    if (clicks.some(c => Math.hypot(c.point[0] - point[0], c.point[1] - point[1]) < near)) return;
+    forced ? (picked = null) : pick(point);
+    const inside = point.every((v, i) => data.bounds[i] <= v && v < data.bounds[i + 2]);
+    if (picked || (holding && !forced) || !inside) return refresh();
+    if (!field.name()) return askForClass();
+    const asked = { project: data.project, image: data.image, do: "click", point, name: field.name(), guess: 40 * pixel(stage) };
+    clicks.push({ point, number: outbox.send(asked) });
+    refresh();
   }
 
   // The smallest first. Another click in the same place takes the next one under it.
@@ -74,8 +97,8 @@ export default widget(root => {
     const boxAt = by => within(shifted(sides ? old.box : [...from, ...from], sides ?? [2, 3], by), data.bounds);
     drag(stage, press, by => { draft = boxAt(by); overlay(); }, by => {
       draft = null;
-      if (!by) pick(from);
-      if (!by || !isBox(boxAt(by))) return refresh();
+      if (!by) return click(from, press.shiftKey);
+      if (!isBox(boxAt(by))) return refresh();
       sides ? change(old, { box: boxAt(by), label: old.was ?? old.label }) : add(boxAt(by));
     });
   };
@@ -122,6 +145,7 @@ export default widget(root => {
   function overlay() {
     const box = draft ?? picked?.box;
     top.replaceChildren(...(box ? [outline(box, "white", "picked"), ...(draft ? [] : grips(stage, box))] : []));
+    top.append(...clicks.map(({ point: [cx, cy] }) => shape("circle", { cx, cy, r: 5 * pixel(stage), class: "grip" })));
   }
 
   function refresh() {
@@ -136,14 +160,16 @@ export default widget(root => {
       shape("path", { class: "outside", d: [data.frame, data.cell].map(([a, b, c, d]) => `M${a} ${b}H${c}V${d}H${a}Z`).join("") }),
       outline(data.cell, "white", "cell"),
     );
-    accept.disabled = !["unreviewed", "rejected"].includes(picked?.status);
+    accept.disabled = !["unreviewed", "rejected"].includes(picked?.status) && !same(picked, fresh);
     reject.disabled = !picked || picked.status == "rejected";
     name.disabled = remove.disabled = !picked;
     const state = { unreviewed: "a detection that you have not reviewed", rejected: "rejected" }[picked?.status] ?? "your label";
-    const help = picked
+    const help = same(picked, fresh)
+      ? [el("b", {}, picked.label), ": saved. Accept it or click the next object; drag its handles to correct it, or delete it."]
+      : picked
       ? [el("b", {}, picked.status == "rejected" ? picked.was ?? picked.label : picked.label), `: ${state}. Drag it or its handles to correct it.`]
-      : ["Drag to draw a box, or click one to pick it. Detections are dashed, and your labels are solid. Scroll to zoom; drag with the right button to pan. ", data.note];
-    hint.replaceChildren(...help, unsaved.length ? " Saving…" : "");
+      : ["Click an object or drag around it to label it; hold Shift to click inside a box. Click a box to pick it. Detections are dashed, and your labels are solid. Scroll to zoom; drag with the right button to pan. ", data.note];
+    hint.replaceChildren(...help, unsaved.length + clicks.length ? " Saving…" : "");
     overlay();
   }
 
@@ -153,9 +179,12 @@ export default widget(root => {
       const before = data;
       ({ data, setStateValue: setState } = component);
       unsaved = unsaved.filter(({ number }) => !outbox.isSaved(number, data.saved));
+      const answered = clicks.some(({ number }) => `${outbox.sender} ${number}` == data.clicked?.token);
+      if (answered && !draft) picked = fresh = data.boxes.find(b => String(b.box) == String(data.clicked.box));
+      clicks = clicks.filter(({ number }) => !outbox.isSaved(number, data.saved));
       field.offer(data.classes);
       if (before?.start != data.start) {
-        [unsaved, view] = [[], data.view];
+        [unsaved, clicks, view] = [[], [], data.view];
         if (data.name) field.input.value = data.name;
         picked = data.boxes.find(b => String(b.box) == String(data.pick));
         stage.setAttribute("viewBox", viewBox(view));

@@ -13,6 +13,9 @@ def labels(
         Path | None, typer.Option(help="Write them to this file: .json for COCO, or .geojson.")
     ] = None,
     add: Annotated[Path | None, typer.Option("--import", help="Add a data set's labels.")] = None,
+    only: Annotated[
+        str | None, typer.Option(help="Import just this class. Names a layer with no class field.")
+    ] = None,
     project: Annotated[
         str | None, typer.Option(help="A project's name or id. Default: all projects.")
     ] = None,
@@ -38,9 +41,11 @@ def labels(
     # Labels are work, so not even an earlier export of them is replaced unasked.
     if export and export.exists() and not overwrite:
         raise HyrsError(f"{export} already exists. Choose another name, or give --overwrite.")
+    if only and not add:
+        raise HyrsError("--only chooses what --import adds. Give both.")
     if add:
         target = Project.open(project) if project else None
-        found, notes = labelled_images(add, parse_bands(bands))
+        found, notes = labelled_images(add, parse_bands(bands), only)
         new, title = list(found.values()), f"import of {add.name}"
         if target:
             counts = exchange.import_samples(target, new, title, replace)

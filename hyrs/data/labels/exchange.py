@@ -78,13 +78,17 @@ def import_labels(
 
 
 def labelled_images(
-    path: Path, bands: Bands | None = None, called: str | None = None
+    path: Path, bands: Bands | None = None, only: str | None = None
 ) -> tuple[dict[str, Sample], list[str]]:
-    """A data set's images by their pixels' digests. Copies of an image pool their labels."""
-    split, notes = read_whole(path, bands, called), Notes()
+    """A data set's images by their pixels' digests. Copies of an image pool their labels.
+
+    `only` is the one class to keep, and that of a layer which gives none.
+    """
+    split, notes = read_whole(path, bands, only), Notes()
     found: dict[str, Sample] = {}
     for sample in split.samples:
-        if len(labels := _named(sample.labels, notes)):
+        wanted = sample.labels.renamed([only]).only([only]) if only else sample.labels
+        if len(labels := _named(wanted, notes)):
             scene = sample.open()
             first = found.setdefault(scene.pixel_digest, replace(sample, labels=Labels.of([])))
             pooled = gathered([first.labels, labels], scene, notes)
