@@ -36,7 +36,10 @@ def main(data: list[Path], images: int = 5, model: str = DEFAULT_MODEL) -> None:
     loaded().encode(noise)
     with tempfile.TemporaryDirectory() as os.environ["HYRS_CACHE"]:
         for path in data:
-            samples, sizes = read_split(path, "all").samples, defaultdict(list)
+            samples, sizes = (
+                read_split(path, "all").samples,
+                defaultdict[str, list[np.ndarray]](list),
+            )
             for sample in [sample for sample in samples if len(sample.labels)][:images]:
                 scene, labels = sample.open(), sample.labels
                 proposals = Candidates.proposed(detector.runs(scene, cached=False)[FULL])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,7 +58,7 @@ class Sam:
         from safetensors.torch import load_file
         from transformers import Sam2Config, Sam2Model
 
-        config = Sam2Config()  # The defaults are those of the tiny model.
+        config: Any = Sam2Config()  # The defaults are those of the tiny model.
         config.prompt_encoder_config.image_size = side
         config.vision_config.backbone_feature_sizes = [[side // s] * 2 for s in (4, 8, 16)]
         with torch.device("meta"):

@@ -74,7 +74,7 @@ def _outlined(
         if place := places[name]:
             in_metres[rows] = measures(shapely.from_wkt(found[rows, 0]), place)
 
-    in_pixels, columns = measures(shapely.from_wkt(found[:, 0])), {}
+    in_pixels, columns = measures(shapely.from_wkt(found[:, 0])), dict[str, np.ndarray]()
     if any(places.values()):
         columns |= dict(zip(IN_METRES, in_metres.T.round(2), strict=False))
     if not all(places.values()):

@@ -93,7 +93,7 @@ def _proposed(number: int, sample: Sample, network: Network) -> list[_Point]:
     names, metres = sample.labels.names, sample.resolution or 1
     points = [
         _Point(number, row, names[row], place, metres, xy[others], Candidates.none())
-        for row, place, others in zip(rows, xy, nearest, strict=True)
+        for row, place, others in zip(rows.tolist(), xy, nearest, strict=True)
     ]
     scene, tree = sample.open(), shapely.STRtree(shapely.points(xy))
     scales = choose_scales(scene, network.config, sample.scales)
