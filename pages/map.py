@@ -9,9 +9,10 @@ from hyrs.analysis.detections import CORNERS
 from hyrs.data.imagery import synthetic
 from hyrs.data.labels.boxes import UNKNOWN
 from hyrs.errors import HyrsError
+from hyrs.export.counts import Counts
 from hyrs.figures import maps, pictures, viewport
 from hyrs.project.verdicts import ADDED, CHECKED, UNREVIEWED, pairs
-from ui import layer, leaflet, navigation, session, status
+from ui import ground, layer, leaflet, navigation, outlines, session, status
 from ui.text import plain
 
 project, state = session.project(), st.session_state
@@ -45,10 +46,11 @@ found = replace(whole, table=table[table["score"] >= least], classes=palette, ab
 counts = found.table["image"].value_counts().to_dict()
 images = {i.name: i for i in sorted(whole.images, key=lambda image: -counts.get(image.name, 0))}
 placed = [image for image in whole.images if image.georeference]
-together = viewport.uncovered(placed)
+layers, unsearched = ground.layers(project, placed)
+together = viewport.uncovered(layers)
 entries = {name: f"{name} · {counts.get(name, 0):,}" for name in images}
 if len(together) > 1:
-    entries = {"": f"All {len(placed):,} georeferenced images", **entries}
+    entries = {"": f"All {len(placed) + len(unsearched):,} georeferenced images", **entries}
 if lit and state.get("lit") is not group:
     state["lit"], state["mapped"] = group, "" if len(counts) > 1 else next(iter(counts), "")
 if state.setdefault("mapped", st.query_params.get("image")) not in entries:
@@ -61,16 +63,26 @@ first.selectbox(
     on_change=lambda: state.update(mapped=state["entry"].rpartition(" · ")[0]),
 )
 
-chosen = [images[state["mapped"]]] if state["mapped"] else together
+left, right = st.columns([3, 1])
+with right:
+    found = outlines.switch(project, found, state["mapped"])
+
+picked = chosen = [images[state["mapped"]]] if state["mapped"] else together
+if state["mapped"]:  # A joined file is shown with the rest of its mosaic.
+    chosen = next((some for some in layers if picked[0] in some), picked)
 here = found.table[found.table["image"].isin([image.name for image in chosen])]
-mapped, image = replace(found, table=here, images=tuple(chosen)), chosen[0]
-holding = [image for image in chosen if lit and image.name in counts]
-start = viewport.bounds_of(viewport.footprints(holding or chosen))
+mapped, image = replace(found, table=here, images=tuple(chosen)), picked[0]
+holding = [image for image in picked if lit and image.name in counts]
+start = viewport.bounds_of(viewport.footprints(holding or picked))
 if lit and len(chosen) == 1 and len(here):
     start = viewport.around(image, np.r_[here[CORNERS[:2]].min(), here[CORNERS[2:]].max()])
 # While images are still coming in, the map stays where the user has moved it.
 extent = start if progress.finished else None
-scope = leaflet.Scope(project, mapped, start, repr((project.id, state["mapped"], extent)))
+area = project.imagery.area
+tally = Counts(found, area, tuple(classes)) if area and len(area) > 1 else None
+scope = leaflet.Scope(
+    project, mapped, start, repr((project.id, state["mapped"], extent)), unsearched
+)
 
 where = "At its true position."
 if image.georeference is None:
@@ -80,19 +92,23 @@ elif image.name == synthetic.NAME:
     where = "Drawn by code, and placed in open sea. Choose real imagery on Home."
 elif len(chosen) > 1:
     where = "Footprints go from blue, with no detection, to yellow, with the most."
-    if hidden := len(placed) - len(together):
+    if hidden := len(placed) + len(unsearched) - len(together):
         where += f" Images that lie under another ({hidden:,}) are left off: pick one in the list."
 has_labels = any(source.split for source in project.imagery.sources)
 legend = layer.legend(found, mapped)
-left, right = st.columns([3, 1])
 with right:
     layer.show_exports(project, found, progress.finished)
+    if placed:
+        ground.show_menus(project)
     st.html(legend)
     basemap = image.georeference is not None and st.toggle(
         "Basemap",
         help=f"Loads tiles from {plain(maps.own_tile_server() or 'OpenStreetMap')}, which tells "
         "its servers where you are looking.",
     )
+    if tally and st.toggle("Shade by count", True):
+        scope = replace(scope, counts=tally.table)
+        st.html(ground.shades_key(tally))
     with_labels = has_labels and st.toggle("The data set's labels, in green", True)
 
 
@@ -115,3 +131,5 @@ def show_map() -> None:
 
 
 show_map()
+if tally:
+    ground.show_counts(tally)

@@ -15,7 +15,7 @@ from hyrs.figures import colours
 from hyrs.project import Project
 from hyrs.project.editing import NOT_AN_OBJECT
 from hyrs.project.verdicts import UNREVIEWED
-from ui import crops, editor, navigation
+from ui import crops, editor, navigation, outlines
 from ui.text import counted, plain
 
 FORMATS = {
@@ -63,6 +63,7 @@ def legend(found: Detections, mapped: Detections) -> str:
 def show_exports(project: Project, found: Detections, finished: bool) -> None:
     exporter = Exporter(found, project.imagery.scene, *project.imagery.ids())
     unplaced = sum(image.georeference is None for image in found.images)
+    ready = outlines.is_ready(found)
     with st.popover("Export", icon=":material/download:", width="stretch"):
         st.caption("Of all images, with your verdicts and the filters that are set now.")
         for label, suffix in FORMATS.items():
@@ -72,13 +73,15 @@ def show_exports(project: Project, found: Detections, finished: bool) -> None:
                 f"detections{suffix}",
                 on_click="ignore",
                 width="stretch",
-                disabled=suffix in PLACED and unplaced == len(found.images),
+                disabled=not ready or (suffix in PLACED and unplaced == len(found.images)),
             )
         if unplaced:
             st.caption(
                 "GeoJSON and GeoPackage leave out the images that have no georeferencing: "
                 f"{unplaced:,} of {len(found.images):,}."
             )
+        if not ready:
+            st.caption("Wait for the outlines, or switch them off to export boxes.")
         if not finished:
             st.caption("The search is not finished, so a file holds only what is found so far.")
 
@@ -93,7 +96,9 @@ def show_box(project: Project, found: Detections, name: str, clicked: dict[str, 
     picture = crops.picture(project, name, box, colours.box_colour(row["label"], found.classes))
     st.image(picture, plain(f"{row['label']}, {row['status']}"), 160)
     facts = [f"{title} **{row[cue]:.2f}**" for cue, title in CUES.items() if pd.notna(row.get(cue))]
-    if image.georeference:
+    if measures := outlines.facts(row):
+        facts = measures + facts
+    elif pd.notna(row.get("height_m")):
         facts.insert(0, f"Size **{row['width_m']:.1f} × {row['height_m']:.1f} m**")
     where = f"In {name}, searched at scale {describe_scales(image.scales)}"
     st.caption(" · ".join([*facts, plain(where)]))

@@ -1,34 +1,43 @@
 """The map. It gets only what is in view, again after each move, from the app's own server."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
+import shapely
 import streamlit as st
 import streamlit.components.v1 as components
 from folium import FeatureGroup
 from PIL import Image
+from shapely.affinity import translate
 from streamlit_folium import st_folium
 
+from hyrs.analysis.counts import TOTAL
 from hyrs.analysis.detections import CORNERS, Detections
+from hyrs.data.area import Area
 from hyrs.data.imagery.geo import box_rings
 from hyrs.data.imagery.scene import Window
-from hyrs.figures import colours, maps, pictures, viewport
+from hyrs.figures import colours, maps, pictures, shaded, viewport
 from hyrs.figures.viewport import Bounds, Visible
 from hyrs.project import Project
 from hyrs.project.imagery import File, read
 from hyrs.project.verdicts import UNREVIEWED
+from ui import ground
 
 CLICKABLE = 500  # The best boxes in view are shapes. The rest are painted into the imagery.
 LABELS = 2000  # The most of a data set's labels that are drawn at once.
 PICTURES = 200  # The most images whose pixels are drawn at once.
 SPECK = 24  # An image that spans fewer pixels on screen is only its footprint.
 THUMBNAIL = 256
+POLYGONS = 2000  # The most of an area's that are drawn at once.
+AREA = "#FFFFFF"
+DRAW = Path(__file__).parents[1] / "web" / "draw.js"
 FRAME = (
     "<style>.st-key-leaflet iframe { height: max(420px, 100vh - 15.5rem); display: block }</style>"
 )
@@ -40,6 +49,8 @@ class Scope:
     found: Detections  # What to draw. Its images are georeferenced, or a single one that is not.
     start: Bounds
     subject: str  # The map goes back to `start` when this changes.
+    unsearched: Collection[str] = ()  # Images that are shown only so that an area can be drawn.
+    counts: pd.DataFrame | None = None  # In each polygon of the project's area.
 
     @cached_property
     def rows(self) -> dict[str, np.ndarray]:
@@ -78,15 +89,18 @@ def show(scope: Scope, basemap: bool, labels: bool) -> tuple[dict[str, Any], str
             overlay.layer().add_to(group)
     if len(scope.found.images) > 1 and parts:
         _add_footprints(group, scope, parts, len(drawn))
+    if on_earth and (area := scope.project.imagery.area):
+        _add_area(group, area, scope.counts, view)
     unlabelled = labels and _add_labels(group, scope.project, drawn)
     _add_boxes(group, scope, ranked[:CLICKABLE])
 
     leaflet, jquery = _serve("leaflet"), _serve("jquery")
     scripts = [f"{leaflet}/leaflet.js", f"{jquery}/jquery.min.js"]
+    base = maps.base_map(start, on_earth, basemap, scripts, [f"{leaflet}/leaflet.css"])
     st.html(FRAME)
     with st.container(key="leaflet"):
         state = st_folium(
-            maps.base_map(start, on_earth, basemap, scripts, [f"{leaflet}/leaflet.css"]),
+            maps.scripted(base, DRAW.read_text(encoding="utf-8")) if on_earth else base,
             key=key,
             use_container_width=True,
             returned_objects=["last_active_drawing", "bounds", "zoom"],
@@ -98,7 +112,9 @@ def show(scope: Scope, basemap: bool, labels: bool) -> tuple[dict[str, Any], str
         f"only {LABELS:,} labels are drawn": unlabelled,
     }
     notes = ", and ".join(note for note, applies in left_out.items() if applies)
-    clicked = dict((state.get("last_active_drawing") or {}).get("properties", {}))
+    feature = state.get("last_active_drawing") or {}
+    ground.take_drawing(scope.project, feature)
+    clicked = dict(feature.get("properties", {}))
     clicked["image"] = unquote(clicked.get("image", ""))
     return clicked, notes and f"Zoom in for more: {notes}."
 
@@ -169,11 +185,31 @@ def _add_footprints(
             "fill": np.where(np.arange(len(parts)) < drawn, 0.01 * (spans < 8 * SPECK), 0.45),
         }
     )
+    idle = table["image"].isin(list(scope.unsearched))
+    table.loc[idle, "text"], table.loc[idle, "colour"] = (
+        table["image"] + ": not searched",
+        colours.NEUTRAL,
+    )
     rings = viewport.footprints(images)
     centres = rings[:, :4].mean(axis=1, keepdims=True)
     grown = centres + (rings - centres) * (SPECK / 2 / spans.clip(1e-9)).clip(1)[:, None, None]
     order = np.argsort(counts, kind="stable")
     maps.shapes(grown[order], table.iloc[order], line=1).add_to(group)
+
+
+def _add_area(group: FeatureGroup, area: Area, counts: pd.DataFrame | None, view: Bounds) -> None:
+    """Simplified to what the screen can show, and shaded if there are counts."""
+    turns = 360 * ((view[0] - shapely.bounds(area.shapes)[:, 0]) / 360).round()
+    shapes = np.array([translate(*moved) for moved in zip(area.shapes, turns, strict=True)])
+    rows = np.flatnonzero(shapely.intersects(shapes, shapely.box(*view)))
+    rows = rows[np.argsort(-shapely.area(shapes[rows]))][:POLYGONS]
+    table = pd.DataFrame({"text": area.names, "colour": AREA, "fill": 0.0})
+    if counts is not None:
+        text = table["text"] + counts[TOTAL].map(": {:,}".format)
+        table = table.assign(text=text, colour=shaded.shades(counts[TOTAL]), fill=0.45)
+    if len(rows):
+        simple = shapely.simplify(shapes[rows], (view[2] - view[0]) / (2 * viewport.SCREEN))
+        maps.shapes(simple, table.iloc[rows]).add_to(group)
 
 
 def _add_labels(group: FeatureGroup, project: Project, parts: Sequence[Visible]) -> bool:
@@ -196,17 +232,23 @@ def _add_boxes(group: FeatureGroup, scope: Scope, rows: np.ndarray) -> None:
     # Large boxes go underneath, so that a small one inside stays clickable.
     sides = scope.boxes_xyxy[rows, 2:] - scope.boxes_xyxy[rows, :2]
     rows = rows[np.argsort(-sides.prod(axis=1), kind="stable")]
-    table, rings = scope.found.table.iloc[rows], np.empty((len(rows), 5, 2))
-    places = {image.name: image.georeference for image in scope.found.images}
+    table = scope.found.table.iloc[rows]
+    polygons, places = (
+        pictures.shapes_of(table),
+        {i.name: i.georeference for i in scope.found.images},
+    )
     for name, mine in table.groupby("image").indices.items():
-        rings[mine] = box_rings(scope.boxes_xyxy[rows[mine]], places[str(name)])
+        place = places[str(name)]
+        polygons[mine] = shapely.transform(
+            polygons[mine], place.to_world if place else lambda xy: xy * (1, -1)
+        )
     score = table["score"].map(" {:.2f}".format).where(table["status"] == UNREVIEWED, "")
     shapes = table[["image", *CORNERS]].assign(
         text=table["label"] + score + ", " + table["status"] + "\nin " + table["image"],
         colour=scope.shades[rows],
         fill=np.where(table["status"] == UNREVIEWED, 0.05, 0.4),
     )
-    maps.shapes(rings, shapes).add_to(group)
+    maps.shapes(polygons, shapes).add_to(group)
 
 
 def _serve(package: str) -> str:

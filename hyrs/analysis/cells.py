@@ -1,9 +1,10 @@
 """The ground of some images, cut into cells so that every object belongs to exactly one."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,9 @@ MASK_SIDE = 1024
 AT_EDGE = 3  # Pixels from an image's edge within which a box counts as cut by it.
 SAME_OBJECT = 0.5
 OUTSIDE = -1
+
+Mosaics = Mapping[str, object]  # What each joined image belongs to.
+NONE: Mosaics = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,14 @@ class Cells:
         )
 
     def joined(
-        self, boxes: pd.DataFrame, layer: pd.DataFrame, images: Sequence[RunImage]
+        self,
+        boxes: pd.DataFrame,
+        layer: pd.DataFrame,
+        images: Sequence[RunImage],
+        mosaics: Mosaics = NONE,
     ) -> pd.DataFrame:
         """Without the second halves of objects that two abutting images cut in two: the boxes
-        that go on, in `layer`, across the edge of an earlier image."""
+        that go on, in `layer`, across the edge of an earlier image. A mosaic cuts none."""
         numbers = {image.name: number for number, image in enumerate(images)}
         neighbours, second = _neighbours(tuple(images)), np.zeros(len(boxes), bool)
         cut, pieces = np.flatnonzero(self._at_edge(boxes)), layer[self._at_edge(layer)]
@@ -87,7 +95,7 @@ class Cells:
         )
         for (name, label), rows in boxes.iloc[cut].groupby(["image", "label"]).indices.items():
             here, mine = numbers[name], boxes.iloc[cut[rows]][CORNERS].to_numpy(float)
-            for there in neighbours[here]:
+            for there in _strangers(images, here, neighbours[here], mosaics):
                 if there < here and (key := (images[there].name, label)) in groups:
                     ends = _mapping(images[there], images[here])(
                         corners[groups[key]].reshape(-1, 2)
@@ -163,11 +171,14 @@ def filled(scene: Scene) -> Geometry:
     return _grown(shape, step) & whole
 
 
-def grounds_of(images: Sequence[RunImage], data: Sequence[Geometry], margin: float) -> list[Ground]:
+def grounds_of(
+    images: Sequence[RunImage], data: Sequence[Geometry], margin: float, mosaics: Mosaics = NONE
+) -> list[Ground]:
     """Share out ground that several images show. `data` is where each has pixels.
 
     An image gives way within `margin` pixels of where it ends and another goes on, so that objects
-    are seen whole. Otherwise ground goes to the first image that has it.
+    are seen whole. Otherwise ground goes to the first image that has it, as does a detection
+    within a mosaic.
     """
     neighbours = _neighbours(tuple(images))
 
@@ -177,7 +188,12 @@ def grounds_of(images: Sequence[RunImage], data: Sequence[Geometry], margin: flo
         return shapely.union_all(moved)
 
     cores = [
-        shape - _grown(brought(data, neighbours[index], index) - _grown(shape, 0.5), margin)
+        shape
+        - _grown(
+            brought(data, _strangers(images, index, neighbours[index], mosaics), index)
+            - _grown(shape, 0.5),
+            margin,
+        )
         for index, shape in enumerate(data)
     ]
     grounds = []
@@ -193,6 +209,14 @@ def grounds_of(images: Sequence[RunImage], data: Sequence[Geometry], margin: flo
         if not shape.is_empty:
             grounds.append(Ground(image.name, (image.width, image.height), shape))
     return grounds
+
+
+def _strangers(
+    images: Sequence[RunImage], index: int, others: Iterable[int], mosaics: Mosaics
+) -> list[int]:
+    """Those of the others that are not in one mosaic with this image."""
+    own = mosaics.get(images[index].name)
+    return [other for other in others if own is None or mosaics.get(images[other].name) != own]
 
 
 def _grown(shape: Geometry, pixels: float) -> Geometry:

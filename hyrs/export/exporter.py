@@ -35,9 +35,9 @@ from hyrs.export.layers import (
     write_parquet,
 )
 from hyrs.figures import colours, pictures
+from hyrs.figures.pictures import OUTLINE
 
 LAYER = "detections"
-OUTLINE = "outline"  # The column of polygons, as WKT in pixels, that take the place of the boxes.
 PLACED = (".geojson", ".gpkg")  # These need georeferencing.
 ONE_PICTURE = (".png", ".jpg")
 PICTURE_SIDE = 4096
@@ -84,12 +84,8 @@ class Exporter:
 
     @cached_property
     def shapes(self) -> np.ndarray:
-        """Each row's outline, or else its box, in its image's pixels."""
-        shapes = np.asarray(shapely.box(*self.table[CORNERS].to_numpy(float).T), object)
-        if OUTLINE in self.table:
-            has_one = self.table[OUTLINE].notna().to_numpy()
-            shapes[has_one] = shapely.from_wkt(self.table[OUTLINE].to_numpy(object)[has_one])
-        return shapes
+        """In each image's pixels."""
+        return pictures.shapes_of(self.table)
 
     @property
     def _is_placed(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import folium
 import numpy as np
 import pandas as pd
+from jinja2 import Template
 from PIL import Image, ImageColor, ImageDraw
 
 from hyrs.data.imagery.geo import feature_collection, to_web_mercator
@@ -18,6 +19,9 @@ from hyrs.figures.pictures import data_url
 from hyrs.figures.viewport import Bounds
 
 NOTHING, MOST = "#4C7BD6", "#FFD84D"
+SCRIPT = """{% macro script(this, kwargs) %}
+;{{ this.code }}({{ this._parent.get_name() }});
+{% endmacro %}"""
 TILES = "HYRS_TILES"  # The variable that names another tile server.
 # The map takes the height of its frame, on a grey that suits either theme. Its links would
 # replace it, so they open a new tab.
@@ -95,7 +99,15 @@ def overlay(picture: Image.Image, scene: Scene, window: Window) -> Overlay:
     return Overlay(data_url(pixels), bounds)
 
 
-def shapes(rings: np.ndarray, table: pd.DataFrame, line: int = 2) -> folium.GeoJson:
+def scripted(map_: folium.Map, function: str) -> folium.Map:
+    """Call a JavaScript function with Leaflet's map, once that is made."""
+    element = folium.MacroElement()
+    vars(element).update(_template=Template(SCRIPT), code=function.strip())
+    element.add_to(map_)
+    return map_
+
+
+def shapes(polygons: np.ndarray, table: pd.DataFrame, line: int = 2) -> folium.GeoJson:
     """The last row is on top. A click reports its row.
 
     `table` has each shape's `colour`, the opacity of its `fill`, and its tooltip's `text`. A shape
@@ -104,7 +116,7 @@ def shapes(rings: np.ndarray, table: pd.DataFrame, line: int = 2) -> folium.GeoJ
     # folium renders its output again as a template, so users' text travels percent-encoded.
     texts = {name: table[name].map(quote) for name in ("text", "image") if name in table}
     return folium.GeoJson(
-        feature_collection(table.assign(**texts), rings),
+        feature_collection(table.assign(**texts), polygons),
         on_each_feature=folium.JsCode(TOOLTIP),
         style=folium.JsCode(LOOK),
         weight=line,

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import shapely
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from hyrs.analysis.detections import CORNERS, Detections
@@ -16,6 +17,7 @@ from hyrs.data.imagery.scene import Scene, Window
 from hyrs.data.labels.boxes import UNKNOWN, Labels
 from hyrs.figures import colours
 
+OUTLINE = "outline"  # The column of polygons, as WKT in pixels, that take the place of the boxes.
 PICTURE_SIDE = 1200
 CROP_SIDE = 160
 MAX_WINDOW = 3072  # Pixels a side.
@@ -29,15 +31,38 @@ class Box:
     colour: str
     name: str = ""
     detail: str = ""
+    outline: shapely.Geometry | None = None  # It is drawn in place of the box.
+
+
+def outlines_of(table: pd.DataFrame) -> np.ndarray:
+    """Each row's polygon in pixels, or None."""
+    texts = (
+        table[OUTLINE].to_numpy(object, na_value=None) if OUTLINE in table else [None] * len(table)
+    )
+    return np.asarray(shapely.from_wkt(np.array(texts, object)), object)
+
+
+def shapes_of(table: pd.DataFrame) -> np.ndarray:
+    """Each row's outline, or else its box."""
+    outlines = outlines_of(table)
+    return np.where(
+        shapely.is_missing(outlines), shapely.box(*table[CORNERS].to_numpy(float).T), outlines
+    )
 
 
 def table_boxes(table: pd.DataFrame, classes: Sequence[str]) -> list[Box]:
     """Rows of a table of detections, each in the colour of its class."""
     colour = {name: colours.box_colour(name, classes) for name in table["label"].unique()}
-    rows = zip(table[CORNERS].to_numpy(float), table["label"], table["score"], strict=True)
+    rows = zip(
+        table[CORNERS].to_numpy(float),
+        table["label"],
+        table["score"],
+        outlines_of(table),
+        strict=True,
+    )
     return [
-        Box(xyxy, colour[name], name, "" if pd.isna(score) else f"{score:.2f}")
-        for xyxy, name, score in rows
+        Box(xyxy, colour[name], name, "" if pd.isna(score) else f"{score:.2f}", outline)
+        for xyxy, name, score, outline in rows
     ]
 
 
@@ -78,7 +103,11 @@ def annotate(
     for box in boxes[::-1]:
         x1, y1, x2, y2 = (box.xyxy * scale).tolist()
         width = max(1, min(line, round(min(x2 - x1, y2 - y1) / 8)))
-        draw.rectangle((x1, y1, x2, y2), outline=box.colour, width=width)
+        if box.outline:
+            ring = shapely.get_coordinates(box.outline) * scale
+            draw.line(ring.ravel().tolist(), box.colour, width, joint="curve")
+        else:
+            draw.rectangle((x1, y1, x2, y2), outline=box.colour, width=width)
     for name, box in {box.name: box for box in boxes[::-1] if tags}.items():
         text, font = _lettering(shortened(name), 6 * line)
         x, y = (box.xyxy[:2] * scale).tolist()
@@ -106,7 +135,10 @@ def crop(scene: Scene, box: Box) -> Image.Image:
     corners = box.xyxy.reshape(2, 2).astype(float)
     half = max(16, 0.75 * np.ptp(corners, axis=0).max())
     origin, zoom = corners.mean(axis=0) - half, CROP_SIDE / (2 * half)
-    low, high = origin.clip(0), np.minimum(origin + 2 * half, scene.size)
+    low, high = (
+        np.maximum(origin, scene.bounds[:2]),
+        np.minimum(origin + 2 * half, scene.bounds[2:]),
+    )
     width, height = ((high - low) * zoom).round().clip(1).astype(int).tolist()
     x, y = ((low - origin) * zoom).round().astype(int).tolist()
     picture = Image.new("RGB", (CROP_SIDE, CROP_SIDE))

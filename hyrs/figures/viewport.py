@@ -48,15 +48,18 @@ def around(image: RunImage, box_xyxy: np.ndarray) -> Bounds:
     return bounds_of(box_rings(wider, image.georeference))
 
 
-def uncovered(images: Sequence[RunImage]) -> list[RunImage]:
-    """Of images of the same ground, such as two years of a tile, only the first."""
-    outlines = shapely.make_valid(shapely.polygons(footprints(images).reshape(-1, 5, 2)))
+def uncovered(layers: Sequence[Sequence[RunImage]]) -> list[RunImage]:
+    """Each layer is a mosaic or one image. Of those of the same ground, such as two years of a
+    tile, only the first is kept."""
+    corners = [shapely.multipoints(footprints(images).reshape(-1, 2)) for images in layers]
+    outlines = shapely.convex_hull(np.array(corners, object))
     pairs = shapely.STRtree(outlines).query(outlines, "intersects")
     first, later = pairs[:, pairs[0] < pairs[1]]
     common = shapely.area(shapely.intersection(outlines[first], outlines[later]))
     areas = shapely.area(outlines)
     same = common > SAME_GROUND * (areas[first] + areas[later] - common)
-    return list(compress(images, survivors(len(images), first[same], later[same])))
+    kept = compress(layers, survivors(len(layers), first[same], later[same]))
+    return [image for images in kept for image in images]
 
 
 def visible(images: Sequence[RunImage], view: Bounds, screen: float = SCREEN) -> list[Visible]:

@@ -99,8 +99,8 @@ def _serve() -> None:
 
 def _work(job: Job) -> None:
     def on_block(done: int, total: int) -> None:
-        job.done = done / total
-        if _jobs.get(job.search.imagery.database.folder) is not job:
+        job.done = done / total if total else job.done
+        if _jobs.get(imagery.database.folder) is not job or (imagery.join, imagery.area) != ground:
             raise _Replaced
 
     def detector() -> "Detector":
@@ -108,20 +108,24 @@ def _work(job: Job) -> None:
         job.device_used = loaded.device
         return loaded
 
-    tried: set[str] = set()
-    while waiting := [name for name in job.search.coverage().waiting if name not in tried]:
-        for name in waiting:
+    imagery, tried = job.search.imagery, set[tuple[object, ...]]()
+    ground = imagery.join, imagery.area
+    while pending := [
+        names for names in job.search.pending() if (names, imagery.layout.made_for) not in tried
+    ]:
+        made_for = imagery.layout.made_for
+        for names in pending:
             if _next() is not job:
                 raise _Replaced
-            job.image, job.done = name, 0
-            if name in job.search.imagery:
-                job.search.run(name, detector, on_block)
-        tried.update(waiting)
+            job.image, job.done = names[0], 0
+            on_block(0, 0)
+            job.search.run(names, detector, on_block)
+            tried.add((names, made_for))
 
 
 def run_now(search: Search, device: str) -> None:
-    for name in search.coverage().waiting:
-        search.run(name, lambda: load_detector(search.model, device))
+    for names in search.pending():
+        search.run(names, lambda: load_detector(search.model, device))
 
 
 @lru_cache(2)

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hyrs.data.imagery import files
 from hyrs.data.imagery.scene import Bands, Cropped, Scene, Unreadable, Window
 from hyrs.errors import HyrsError
+
+if TYPE_CHECKING:
+    from hyrs.project.mosaics import Group
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,11 @@ class File:
     stamp: str | None  # Its size and time. None if it is gone.
     bands: Bands | None
     window: Window | None
+    group: "Group | None" = None  # Its mosaic, with whose other files it is read.
+
+    @property
+    def alone(self) -> "File":
+        return replace(self, group=None)
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -44,7 +53,10 @@ def read(file: File) -> Scene:
     if file.stamp is None:
         raise Unreadable(f"{file.name} is no longer at {file.path}. Find it or remove it on Home.")
     with file.naming_errors():
-        scene = files.open_scene(file.path, file.bands)
+        if file.group:
+            scene: Scene = file.group.mosaic.seen_from(file.name)
+        else:
+            scene = files.open_scene(file.path, file.bands)
     return Cropped(scene, file.window) if file.window else scene
 
 

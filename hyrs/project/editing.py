@@ -180,7 +180,8 @@ class Edit:
         return self._imagery.identify(image).picture or 0
 
     def _inside(self, image: str, box: Box) -> tuple[float, ...]:
-        corners = np.sort(np.reshape(box, (2, 2)), axis=0).clip(0, self._imagery.scene(image).size)
+        bounds = self._imagery.scene(image).bounds
+        corners = np.sort(np.reshape(box, (2, 2)), axis=0).clip(bounds[:2], bounds[2:])
         if not np.ptp(corners, axis=0).min() >= 2:
             raise HyrsError("That box is too small, or outside the image.")
         return tuple(corners.astype(float).ravel().tolist())

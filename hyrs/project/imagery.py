@@ -5,12 +5,14 @@ import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from hyrs.data.area import Area
 from hyrs.data.imagery import files
+from hyrs.data.imagery.joining import Join
 from hyrs.data.imagery.scene import Bands, Scene, Window
 from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.dataset import Sample
@@ -21,6 +23,7 @@ from hyrs.paths import DEFAULT_MODEL, model_dir
 from hyrs.project import pictures, uploads
 from hyrs.project.database import Database
 from hyrs.project.disk import File, read, stamp_of, typed_path
+from hyrs.project.mosaics import Layout, lay_out
 
 MAX_IMAGES = 10_000
 IMAGES = """SELECT source, f.name, f.path, part, picture, pixels, stamp, version, problem, failed
@@ -78,6 +81,30 @@ class Imagery:
     def scales(self) -> tuple[float, ...]:
         return tuple(self.database.get("scales") or ())
 
+    @property
+    def join(self) -> Join:
+        how: Join = self.database.get("join", "auto")
+        return how
+
+    @property
+    def area(self) -> Area | None:
+        return _area(self.database, self.database.revision("area"))
+
+    @property
+    def layout(self) -> Layout:
+        return Layout.of(self.database)
+
+    def files(self) -> list[File]:
+        """Each alone, whatever mosaic it is in."""
+        bands = self.bands
+        return [File(n, i.path, stamp_of(i.path), bands, i.window) for n, i in self.images.items()]
+
+    def lay_out(self) -> None:
+        """Decide which files are joined, if they or the settings have changed."""
+        data_sets = {source.id for source in self.sources if source.split}
+        scored = {name for name, image in self.images.items() if image.source in data_sets}
+        lay_out(self.database, self.files(), scored, self.join, self.area)
+
     def image(self, name: str) -> Image:
         for row in self.database.rows(f"{IMAGES} WHERE f.name = ?", name):
             return _image(self.database, *row)
@@ -87,8 +114,10 @@ class Imagery:
         return bool(self.database.rows("SELECT 1 FROM files WHERE name = ?", name))
 
     def file(self, name: str) -> File:
-        image = self.image(name)
-        return File(name, image.path, stamp_of(image.path), self.bands, image.window)
+        with self.database.open():
+            image, bands, group = self.image(name), self.bands, self.layout.group_of.get(name)
+        file = File(name, image.path, stamp_of(image.path), bands, image.window)
+        return replace(file, group=group) if group and group.has(file) else file
 
     def scene(self, name: str) -> Scene:
         return read(self.file(name))
@@ -168,7 +197,7 @@ class Imagery:
 
     def identify(self, name: str) -> Image:
         """The image, read again if its file has changed."""
-        image, file = self.image(name), self.file(name)
+        image, file = self.image(name), self.file(name).alone
         if image.picture is not None and image.stamp == file.stamp:
             return image
         scene = read(file)
@@ -189,7 +218,7 @@ class Imagery:
 
     def sample(self, name: str) -> Sample:
         """An image with no labels, as the project reads it."""
-        file = self.file(name)
+        file = self.file(name).alone
         size, none = read(file).size, Labels.of([])
         return Sample(
             file.path, none, name, size, bands=file.bands, window=file.window, scales=self.scales
@@ -274,6 +303,12 @@ class Imagery:
 def _images(database: Database, _revision: str) -> dict[str, Image]:
     images = (_image(database, *row) for row in database.rows(f"{IMAGES} ORDER BY f.id"))
     return {image.name: image for image in images}
+
+
+@lru_cache(4)
+def _area(database: Database, _revision: str) -> Area | None:
+    stored = database.get("area")
+    return stored and Area(tuple(stored["names"]), tuple(stored["wkb"]))
 
 
 def _image(database: Database, source: int, name: str, path: str, part: Any, *rest: Any) -> Image:

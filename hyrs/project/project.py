@@ -15,13 +15,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hyrs.analysis import counts
 from hyrs.analysis.detections import CORNERS, Detections
+from hyrs.data.area import Area
 from hyrs.data.imagery import files
+from hyrs.data.imagery.joining import Join, check_join
 from hyrs.data.imagery.scene import Bands
 from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN, class_key
 from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL, home_dir, model_dir
-from hyrs.project import background, pictures, verdicts
+from hyrs.project import background, mosaics, pictures, verdicts
 from hyrs.project.database import FILE, IN_FORCE, Database
 from hyrs.project.editing import RENAMED, Edit
 from hyrs.project.history import History
@@ -187,8 +190,11 @@ class Project:
         scales: Sequence[float] | None = None,
         bands: Bands | None = None,
         device: str | None = None,
+        join: Join | None = None,
     ) -> None:
         """Change the settings that are given. Empty `scales` or `bands` are automatic again."""
+        if join is not None:
+            check_join(join)
         if model is not None:
             folder = model_dir(model)
             model = str(folder.absolute() if Path(model).expanduser().exists() else model)
@@ -199,6 +205,7 @@ class Project:
             "scales": scales and [float(scale) for scale in scales],
             "bands": bands,
             "device": device,
+            "join": join,
         }
         with self.database.open(write=True):
             for key, value in settings.items():
@@ -208,6 +215,15 @@ class Project:
                 pictures.reread(self.database, "scales", self.imagery.scales)
             if bands is not None:
                 pictures.reread(self.database, "bands", self.imagery.bands)
+
+    def limit_to(self, area: Area | None) -> None:
+        """Search and report only there. None is everywhere."""
+        files = self.imagery.files() if area else ()
+        if area and not any(mosaics.touches(area, file) for file in files):
+            raise HyrsError("The area lies on none of the project's georeferenced imagery.")
+        with self.database.open(write=True):
+            self.database.set("area", area and {"names": area.names, "wkb": area.wkb})
+            self.database.changed("area")
 
     def delete(self) -> None:
         """With its labels and uploads. Files elsewhere, and the models that it taught, stay."""
@@ -339,4 +355,9 @@ def _named(
 
 @lru_cache(2)
 def _layer(project: Project, found: Detections, _revision: str) -> Detections:
-    return replace(found, table=verdicts.applied(found, project.labels()))
+    table = verdicts.applied(found, project.labels(), project.imagery.layout)
+    if area := project.imagery.area:  # The detections are in it already, but not every label is.
+        is_mine = table["status"] != verdicts.UNREVIEWED
+        mine = counts.within(replace(found, table=table[is_mine]), area).table
+        table = pd.concat([mine, table[~is_mine]], ignore_index=True)
+    return replace(found, table=table)

@@ -38,9 +38,11 @@ def likely_misses(project: Project, name: str) -> pd.DataFrame:
         lower = Thresholds(radius=0, objectness=1, score=LOWER_SCORE * least)
     table = project.detections_at(results, lower)
     table, layer = table[table["label"] == name], project.detections().table
-    hidden = verdicts.verdicts_on(table, project.labels()) < 0
-    same = layer if name == UNKNOWN else layer[layer["label"] == name]
-    hidden[verdicts.pairs(table, same, verdicts.NEARLY)[0]] = False
+    on_ground = project.imagery.layout.on_ground
+    placed, labels = on_ground(table), on_ground(project.labels(), verdicts.SEEN)
+    hidden = verdicts.verdicts_on(placed, labels) < 0
+    same = on_ground(layer if name == UNKNOWN else layer[layer["label"] == name])
+    hidden[verdicts.pairs(placed, same, verdicts.NEARLY)[0]] = False
     return verdicts.distinct(table[hidden][COLUMNS], ["image"], verdicts.NEARLY).reset_index(
         drop=True
     )

@@ -22,6 +22,7 @@ from hyrs.analysis.detections import CORNERS, Detections, RunImage
 from hyrs.analysis.estimates import Interval, Tally
 from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN, class_key
 from hyrs.errors import HyrsError
+from hyrs.project.disk import read
 from hyrs.project.frozen import Frozen, load
 from hyrs.project.project import Project
 from hyrs.project.verdicts import UNREVIEWED
@@ -50,6 +51,7 @@ class Plan:
     repeats: int  # Boxes left out, since another image shows that ground or the object's rest.
     square_km: float | None  # None unless every image is georeferenced.
     images: int
+    ground: list[str | None]  # How files were joined, and the key of the area.
     version: int = FORMAT_VERSION
 
 
@@ -109,9 +111,10 @@ class Survey:
         data: list[shapely.Geometry] = []
         for image in chosen:
             progress(len(data) / len(chosen))
-            data.append(cells.filled(project.imagery.scene(image.name)))
-        grid = _grid(cells.grounds_of(chosen, data, cells.object_size(table)), table, side)
-        shown, table = len(table), grid.joined(table, table, chosen)
+            data.append(_counted_ground(project, image))
+        mosaics = project.imagery.layout.group_of
+        grid = _grid(cells.grounds_of(chosen, data, cells.object_size(table), mosaics), table, side)
+        shown, table = len(table), grid.joined(table, table, chosen, mosaics)
         table = table[grid.of(table) != cells.OUTSIDE]
         area = grid.table["area"].to_numpy()
         drawn = estimates.draw(grid.counts(table, counted), area, np.random.default_rng(seed))
@@ -132,6 +135,7 @@ class Survey:
             repeats=shown - len(table),
             square_km=_square_km(chosen, kept),
             images=len(chosen),
+            ground=_ground(project),
         )
         fingerprints = {image.name: image.fingerprint for image in chosen if image.name in kept}
         survey = cls(project, plan)
@@ -213,7 +217,12 @@ class Survey:
         layer = self.project.detections()
         by_name, now = {image.name: image for image in layer.images}, layer.table
         objects = now[now["image"].isin(images) & (now["status"] != UNREVIEWED)]
-        objects = frozen.grid.joined(objects, now, [by_name[name] for name in self.images])
+        objects = frozen.grid.joined(
+            objects,
+            now,
+            [by_name[name] for name in self.images],
+            self.project.imagery.layout.group_of,
+        )
         then = frozen.layer[frozen.layer["image"].isin(images)]
         then = then.assign(label=then["label"].map(present))
         compared, counts = frozen.grid.compare(then, objects, classes), []
@@ -233,6 +242,11 @@ class Survey:
         return json.dumps(now, sort_keys=True) != json.dumps(then, sort_keys=True)
 
     def _check_imagery(self) -> None:
+        if _ground(self.project) != self.plan.ground:
+            raise HyrsError(
+                "The area, or which files are joined, changed after the cells were drawn. Put "
+                "that back, or draw new cells."
+            )
         now = {image.name: image.fingerprint for image in self.project.detections().images}
         lost = [name for name, then in self._frozen.fingerprints.items() if now.get(name) != then]
         if lost and not self.project.progress().finished:
@@ -253,6 +267,19 @@ class Survey:
     @property
     def _frozen(self) -> Frozen:
         return load(self._folder, self.plan.side)
+
+
+def _ground(project: Project) -> list[str | None]:
+    return [project.imagery.join, area.key if (area := project.imagery.area) else None]
+
+
+def _counted_ground(project: Project, image: RunImage) -> shapely.Geometry:
+    """Where it has data of its own, within the project's area."""
+    scene, area = read(project.imagery.file(image.name).alone), project.imagery.area
+    if not (area and image.georeference):
+        return cells.filled(scene)
+    wanted = area.in_pixels(image.georeference, scene.size)
+    return shapely.Polygon() if wanted.is_empty else (cells.filled(scene) & wanted).buffer(0)
 
 
 def _count(name: str, tally: Tally) -> Count:

@@ -12,6 +12,7 @@ from hyrs.analysis.detections import CORNERS, Detections
 from hyrs.data.labels.boxes import BACKGROUND, CROWD, UNKNOWN
 from hyrs.geometry.overlap import overlapping_pairs, suppress
 from hyrs.project.editing import SAME_OBJECT
+from hyrs.project.mosaics import Layout
 
 CHECKED, ADDED, UNREVIEWED = "checked", "added", "unreviewed"
 NEARLY = 0.3  # The IoU above which a label that has no detection claims one that has no label.
@@ -71,12 +72,18 @@ def verdicts_on(table: pd.DataFrame, labels: pd.DataFrame) -> np.ndarray:
     return verdict
 
 
-def applied(found: Detections, labels: pd.DataFrame) -> pd.DataFrame:
+def applied(found: Detections, labels: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """The user's objects, then the detections that they have not ruled on."""
     table = found.table.assign(model_score=found.table["score"])
     places = {image.name: image.georeference for image in found.images}
     labels = labels[labels["image"].isin(list(places)) & (labels["kind"] != CROWD)]
-    verdict = verdicts_on(table, labels)
+    placed = layout.on_ground(labels, SEEN)
+    if layout.groups:  # Of one object's labels in two files of a mosaic, the later stands.
+        first, second, _ = pairs(placed, placed, SAME_OBJECT)
+        files = labels["image"].to_numpy(object)
+        earlier = first[(first < second) & (files[first] != files[second])]
+        labels, placed = (t[~np.isin(np.arange(len(t)), earlier)] for t in (labels, placed))
+    verdict = verdicts_on(layout.on_ground(table) if len(labels) else table, placed)
 
     ruled = np.flatnonzero(verdict >= 0)
     matched, best = np.unique(verdict[ruled], return_index=True)

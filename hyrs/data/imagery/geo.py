@@ -1,5 +1,6 @@
 """Boxes and pictures as a GIS or a web map takes them."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -52,15 +53,15 @@ def in_one_turn(shapes: np.ndarray) -> np.ndarray:
     return shapes
 
 
-def feature_collection(table: pd.DataFrame, rings: np.ndarray) -> dict[str, Any]:
-    """GeoJSON, with one polygon for each row."""
+def feature_collection(table: pd.DataFrame, shapes: np.ndarray) -> dict[str, Any]:
+    """GeoJSON, with a ring or one of Shapely's polygons for each row."""
+    import shapely
+
+    shapes = shapes if shapes.dtype == object else shapely.polygons(shapes)
+    rounded = shapely.to_geojson(shapely.transform(shapes, lambda points: points.round(8)))
     features = [
-        {
-            "type": "Feature",
-            "geometry": {"type": "Polygon", "coordinates": [ring]},
-            "properties": properties,
-        }
-        for ring, properties in zip(rings.round(8).tolist(), table.to_dict("records"), strict=True)
+        {"type": "Feature", "geometry": json.loads(shape), "properties": properties}
+        for shape, properties in zip(rounded, table.to_dict("records"), strict=True)
     ]
     return {"type": "FeatureCollection", "features": features}
 
