@@ -79,7 +79,12 @@ if lit and len(chosen) == 1 and len(here):
 # While images are still coming in, the map stays where the user has moved it.
 extent = start if progress.finished else None
 area = project.imagery.area
-tally = Counts(found, area, tuple(classes)) if area and len(area) > 1 else None
+searched = replace(mapped, images=tuple(i for i in chosen if i.name not in unsearched))
+tally = (
+    Counts(searched, area, tuple(classes))
+    if area and len(area) > 1 and image.georeference
+    else None
+)
 scope = leaflet.Scope(
     project, mapped, start, repr((project.id, state["mapped"], extent)), unsearched
 )
@@ -106,7 +111,7 @@ with right:
         help=f"Loads tiles from {plain(maps.own_tile_server() or 'OpenStreetMap')}, which tells "
         "its servers where you are looking.",
     )
-    if tally and st.toggle("Shade by count", True):
+    if tally and st.toggle("Shade by count", True, help="The counts are listed under the map."):
         scope = replace(scope, counts=tally.table)
         st.html(ground.shades_key(tally))
     with_labels = has_labels and st.toggle("The data set's labels, in green", True)

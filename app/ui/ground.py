@@ -105,7 +105,7 @@ def show_counts(counts: Counts) -> None:
         for label, suffix in FORMATS.items():
             make = partial(counts.encode, suffix)
             st.download_button(f"Counts: {label}", make, f"counts{suffix}", on_click="ignore")
-        st.caption("Of all images, with your verdicts and the filters that are set now.")
+        st.caption("Of the images on the map, with your verdicts and the present filters.")
 
 
 def _area_menu(project: Project, area: Area | None) -> None:

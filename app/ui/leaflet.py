@@ -22,6 +22,7 @@ from hyrs.analysis.counts import TOTAL
 from hyrs.analysis.detections import CORNERS, Detections
 from hyrs.data.area import Area
 from hyrs.data.imagery.geo import box_rings
+from hyrs.data.imagery.pieces import common, grown
 from hyrs.data.imagery.scene import Window
 from hyrs.figures import colours, maps, pictures, shaded, viewport
 from hyrs.figures.viewport import Bounds, Visible
@@ -192,9 +193,9 @@ def _add_footprints(
     )
     rings = viewport.footprints(images)
     centres = rings[:, :4].mean(axis=1, keepdims=True)
-    grown = centres + (rings - centres) * (SPECK / 2 / spans.clip(1e-9)).clip(1)[:, None, None]
+    enlarged = centres + (rings - centres) * (SPECK / 2 / spans.clip(1e-9)).clip(1)[:, None, None]
     order = np.argsort(counts, kind="stable")
-    maps.shapes(grown[order], table.iloc[order], line=1).add_to(group)
+    maps.shapes(enlarged[order], table.iloc[order], line=1).add_to(group)
 
 
 def _add_area(group: FeatureGroup, area: Area, counts: pd.DataFrame | None, view: Bounds) -> None:
@@ -266,6 +267,8 @@ def _overlay(
     file: File, window: Window, reduction: int, boxes: bytes = b"", shades: tuple[str, ...] = ()
 ) -> maps.Overlay:
     boxes_xyxy = np.frombuffer(boxes).reshape(-1, 4)
+    if file.group:  # The pictures of neighbours overlap a little, or a crack would show.
+        window = common(grown(window, 2 * reduction), read(file).bounds) or window
     picture = maps.painted(_picture(file, window, reduction), window, boxes_xyxy, shades)
     return maps.overlay(picture, read(file), window)
 

@@ -34,7 +34,7 @@ def test_tiles_are_joined_and_a_drawn_or_loaded_area_is_counted(tab, tmp_path):
             x, y = frame.locator("body").evaluate(ON_SCREEN, point)
             tab.mouse.click(*np.add((x, y), (corner["x"], corner["y"])))
 
-    draw(10, 20, 100, 300)
+    draw(35, 40, 100, 270)
     expect(boxes).to_have_count(3)
     settle(tab)
     draw(110, 45, 160, 200)  # A corner on a box must not pick that box.
