@@ -87,7 +87,7 @@ def detect(
         parse_bands(bands),
         scheduler,
         join,
-        area and Area.read(area),
+        Area.read(area) if area else None,
         tuple(classes or ()),
         outlines,
     )

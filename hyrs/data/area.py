@@ -77,10 +77,8 @@ class Area:
         return cls(area.names, area.wkb, left_out)
 
     def without(self, names: Collection[str]) -> "Area | None":
-        kept = [row for row, name in enumerate(self.names) if name not in names]
-        return (
-            Area(*(tuple(a[row] for row in kept) for a in (self.names, self.wkb))) if kept else None
-        )
+        kept = {n: wkb for n, wkb in zip(self.names, self.wkb, strict=True) if n not in names}
+        return Area(tuple(kept), tuple(kept.values())) if kept else None
 
     def __len__(self) -> int:
         return len(self.names)

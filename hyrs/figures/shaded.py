@@ -54,9 +54,9 @@ def figure(
         if len(shapes) <= NAMED:
             words = f"{fonts.legible(shortened(names[row]))}\n{counts[row]:,}"
             plate = {"fc": "white", "alpha": 0.85, "lw": 0, "boxstyle": "round,pad=0.2"}
-            where = shape.point_on_surface().coords[0]
+            x, y = shape.point_on_surface().coords[0]
             axes.text(
-                *where, words, text, ha="center", va="center", size=8, bbox=plate, parse_math=False
+                x, y, words, text, ha="center", va="center", size=8, bbox=plate, parse_math=False
             )
     axes.autoscale_view()
     axes.set_aspect(1 / math.cos(math.radians(np.mean(axes.get_ylim()))))

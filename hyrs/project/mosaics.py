@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -118,6 +118,15 @@ def lay_out(
     database: Database, files: Sequence[File], scored: set[str], join: Join, area: Area | None
 ) -> None:
     """`scored` are the files of labelled data sets, whose labels are matched image by image."""
+
+    def row(piece: Piece, stamp: str | None) -> tuple[object, ...]:
+        """Each CRS is stored once, since its text is long."""
+        place, path = piece.georeference, database.stored_path(piece.path)
+        system = systems.setdefault(place.crs, len(systems))
+        there = place.transform, system, place.resolution, place.meridian
+        return piece.name, path, stamp, piece.size, piece.values, there
+
+    systems: dict[str, int] = {}
     facts = [(file.name, str(file.path), file.stamp, file.bands, file.window) for file in files]
     made_for = _digest((facts, sorted(scored), join, area and area.key))
     if (earlier := Layout.of(database)).made_for == made_for:
@@ -128,33 +137,30 @@ def lay_out(
         for file, piece in placed.values()
         if not file.window and can_join(piece) and (join != "auto" or file.name not in scored)
     ]
-    joined, systems, groups = join_files(pieces, join), dict[str, int](), []
+    joined, groups = join_files(pieces, join), []
     renderings = {group.key: group.rendering for group in earlier.groups}
     for group in joined.groups:
         stamps = [placed[piece.name][0].stamp for piece in group]
         key = _digest((stamps, [(p.name, p.bands, p.georeference) for p in group]))
         stretch, colour = renderings.get(key) or Mosaic.of(group).rendering
-        rows = [
-            (
-                *(piece.name, database.stored_path(piece.path), stamp, piece.size, piece.values),
-                astuple(
-                    replace(
-                        piece.georeference,
-                        crs=str(systems.setdefault(piece.georeference.crs, len(systems))),
-                    )
-                ),
-            )
-            for piece, stamp in zip(group, stamps, strict=True)
-        ]
+        rows = list(map(row, group, stamps))
         groups.append({"key": key, "stretch": astuple(stretch), "colour": colour, "files": rows})
     outside = {
         name: file.stamp for name, (file, _) in placed.items() if area and not touches(area, file)
     }
-    stored = {"made_for": made_for, "join": join, "bands": files[0].bands if files else None}
-    stored |= {"systems": list(systems), "groups": groups, "apart": joined.apart}
-    stored["earlier"] = list(renderings)
+    stored = {
+        "made_for": made_for,
+        "join": join,
+        "bands": files[0].bands if files else None,
+        "systems": list(systems),
+        "groups": groups,
+        "apart": joined.apart,
+        "earlier": list(renderings),
+        "area": area and area.key,
+        "outside": outside,
+    }
     with database.open(write=True):
-        database.set(SETTING, stored | {"area": area and area.key, "outside": outside})
+        database.set(SETTING, stored)
         database.changed(SETTING)
 
 
@@ -169,9 +175,9 @@ def touches(area: Area, file: File) -> bool:
 def header(file: File) -> Piece | None:
     """None unless it has a place on Earth. If it cannot be read, its search will say why."""
     with suppress(Unreadable, OSError):
-        if file.stamp and may_be_placed(file.path):
-            scene = open_scene(file.path, file.bands)
-            return scene.georeference and Piece.of(file.name, file.path, file.bands, scene)
+        scene = file.stamp and may_be_placed(file.path) and open_scene(file.path, file.bands)
+        if scene and scene.georeference:
+            return Piece.of(file.name, file.path, file.bands, scene)
     return None
 
 
@@ -181,10 +187,13 @@ def _stored(database: Database, revision: str) -> Layout:
         return Layout()
 
     def piece(name: str, path: str, _stamp: str, size: Any, values: str, place: Any) -> Piece:
-        transform, system, resolution, meridian, _ = place
-        crs, bands = stored["systems"][int(system)], stored["bands"] and tuple(stored["bands"])
+        transform, system, resolution, meridian = place
+        crs, bands = stored["systems"][system], stored["bands"] and tuple(stored["bands"])
         there = Georeference(tuple(transform), crs, tuple(resolution), meridian)
         return Piece(name, database.full_path(path), bands, tuple(size), there, values)
+
+    def stretch(low: float, high: float, fills: list[float]) -> Stretch:
+        return Stretch(low, high, tuple(fills))
 
     groups = tuple(
         Group(
@@ -192,7 +201,7 @@ def _stored(database: Database, revision: str) -> Layout:
             revision,
             tuple(piece(*row) for row in group["files"]),
             tuple(row[2] for row in group["files"]),
-            (Stretch(*group["stretch"][:2], tuple(group["stretch"][2])), tuple(group["colour"])),
+            (stretch(*group["stretch"]), tuple(group["colour"])),
         )
         for group in stored["groups"]
     )
