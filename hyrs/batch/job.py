@@ -197,7 +197,7 @@ class Found:
     @cached_property
     def counter(self) -> Counts:
         if self.job.area is None:
-            raise HyrsError("Counts by polygon need an area. Give one to hyrs.detect.")
+            raise HyrsError("Counts by polygon need an area. Give one as area=.")
         return Counts(self.detections, self.job.area, self.job.classes)
 
     def write(self, output: export.Output) -> None:

@@ -42,14 +42,14 @@ def test_tiles_are_joined_and_a_drawn_or_loaded_area_is_counted(tab, tmp_path):
     expect(frame.locator(f"path[fill='{SHADES[-1]}']")).to_have_count(1)
     assert project.imagery.area.names == ("Drawn 1", "Drawn 2")
 
-    wards = [ground_box(0, 0, 336, 100), ground_box(200, 100, 336, 308)]
+    wards = [ground_box(0, 0, 336, 100), ground_box(200, 100, 336, 200)]
     tab.get_by_role("button", name="Area · 2").click()
     file = write_area(tmp_path / "wards.gpkg", wards, name=["<b>top</b>", "east"])
     tab.locator("input[type=file]").set_input_files(file)
-    expect(tab.locator(".legend tr").nth(1)).to_contain_text("5")
+    expect(tab.locator(".legend tr").nth(1)).to_contain_text("4")
     tab.reload()
     counts = pd.read_csv(download(tab, "Counts: CSV"))
-    assert counts[["area_name", "total"]].values.tolist() == [["<b>top</b>", 3], ["east", 2]]
+    assert counts[["area_name", "total"]].values.tolist() == [["<b>top</b>", 3], ["east", 1]]
 
     tab.get_by_role("button", name="Area · 2").click()
     tab.get_by_role("button", name="Remove 2 polygons").click()

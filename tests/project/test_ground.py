@@ -11,7 +11,7 @@ from hyrs import HyrsError
 from hyrs import detector as detector_module
 from hyrs.analysis.detections import CORNERS
 from hyrs.data.area import Area
-from hyrs.project import Project, discovery, review
+from hyrs.project import Project, background, discovery, review
 from hyrs.project.survey import Survey
 from tests.helpers import (
     TANKS,
@@ -144,3 +144,18 @@ def test_every_object_of_a_mosaic_is_in_one_cell_of_a_count(tmp_path, overlap):
     cells = [survey.cell(number + 1) for number in range(len(survey))]
     assert sum(len(survey.shown(cell)) for cell in cells) == 9
     assert shapely.area([cell.shape for cell in cells]).sum() == pytest.approx(336 * 308, rel=0.002)
+
+
+def test_a_large_mosaic_shows_its_first_files_before_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr("hyrs.project.search.PREVIEW", 0)
+    write_quarters(tmp_path / "tiles", tanks(), (148, 149))
+    project, seen = Project.create([tmp_path / "tiles"], model="nwpu-8"), set()
+
+    def look(done, total):
+        seen.add((len(project.progress().results.parts), project.progress().searched))
+
+    (names,) = project.search().pending()
+    project.search().run(names, lambda: background.load_detector("nwpu-8", "cpu"), look)
+    assert (4, 0) in seen
+    assert not list(project.search().folder.glob("*.part"))
+    assert_each_once(layer(project))
