@@ -52,6 +52,39 @@ class DenseConfig(Source):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GeneralConfig(Source):
+    kind: Literal["general"] = "general"
+    head_share: Share = 0.2
+    twin_reach: Count = 0
+
+    decoders: tuple[
+        tuple[str, ...], ...
+    ] = ()  # The classes of the first task, then of each lesson.
+    groups: tuple[str, ...] = ()  # Classes whose boxes hold other objects, which have no labels.
+    width: Size = 128
+    dilations: tuple[Size, ...] = (1, 2, 4, 1)
+    fine_width: Size = 64  # Of the branch that reads the pixels, at half the backbone's stride.
+    fine_blocks: Count = 2
+    anchor: Positive = 3  # Cells a side of the box that a point predicts at first.
+    shift_step: Positive = 0.3  # The box's sides by which a unit of output moves it.
+
+    min_class_score: Share = 0.08
+    min_objectness: Share = 0.2
+    peak_share: Share = 0.9  # A point must score this share of its best neighbour.
+    nms: Share = 0.5
+    same_box: Share = 0.7  # Above this IoU, the boxes of two outputs are one proposal.
+    agreement_power: Weight = 2  # Of the IoU by which a point's scores count for another box.
+    home_reach: Size = 10  # Cells each way over which the ground is compared with a lesson's.
+    home_cut: Share = 0.35  # From 0, the general model's images, to 1, the lesson's.
+
+    def grown(self, taught: tuple[str, ...]) -> Self:
+        return replace(self, decoders=(*self.decoders, taught)) if taught else self
+
+    def untaught(self) -> Self:
+        return replace(self, decoders=())
+
+
+@dataclass(frozen=True, kw_only=True)
 class RandomConfig(Source):
     learned: ClassVar[bool] = False
 
@@ -65,4 +98,4 @@ class RandomConfig(Source):
     aspect: Positive = 3  # The most that one side may be of the other.
 
 
-SourceConfig = Annotated[DenseConfig | RandomConfig, BY_KIND]
+SourceConfig = Annotated[DenseConfig | GeneralConfig | RandomConfig, BY_KIND]

@@ -150,10 +150,16 @@ class DenseProposer(ProposalSource):
         return Proposals(boxes, origins, class_scores, objectness)
 
     def _peaks(self, boxes_xyxy: Tensor, scores: Tensor, least: float, rows: int) -> Tensor:
-        """Boxes that score well below a neighbour are left out first, to spare NMS most work."""
-        nearby = F.max_pool2d(scores.view(1, 2 * rows, -1), 3, 1, 1).flatten()
-        points = ((scores > least) & (scores > self.config.peak_share * nearby)).nonzero()[:, 0]
-        return points[nms(boxes_xyxy[points], scores[points], self.config.nms)]
+        return peaks(boxes_xyxy, scores, least, rows, self.config.peak_share, self.config.nms)
+
+
+def peaks(
+    boxes_xyxy: Tensor, scores: Tensor, least: float, rows: int, share: float, overlap: float
+) -> Tensor:
+    """The points that survive NMS, less those that score under a share of their best neighbour."""
+    nearby = F.max_pool2d(scores.view(1, 2 * rows, -1), 3, 1, 1).flatten()
+    points = ((scores > least) & (scores > share * nearby)).nonzero()[:, 0]
+    return points[nms(boxes_xyxy[points], scores[points], overlap)]
 
 
 def cell_points(rows: int, columns: int, stride: int) -> Tensor:

@@ -1,9 +1,7 @@
 """Train the dense proposer's towers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -16,19 +14,16 @@ from hyrs.geometry.overlap import iou
 from hyrs.model.boxes import sides
 from hyrs.model.network import Network
 from hyrs.model.proposals.dense import Dense, DenseProposer
-from hyrs.training.incremental.lookalikes import ignoring_lookalikes
-from hyrs.training.incremental.plan import LessonPlan
 from hyrs.training.loop import Schedule, fit
 from hyrs.training.losses import quality_focal_loss, regression_loss
-from hyrs.training.proposer.base import SourceTrainer
 from hyrs.training.proposer.cells import NEAR, CellTargets, Crops
-from hyrs.training.proposer.self_training import add_found_objects, with_detections
+from hyrs.training.proposer.growing import GrowingTrainer
+from hyrs.training.proposer.self_training import add_found_objects
 from hyrs.training.views.cached import CachedView, drop_channels
-from hyrs.training.views.roles import Role
 from hyrs.training.views.sampling import BalancedSampler, first_task_sampler
 
 
-class DenseTrainer(SourceTrainer):
+class DenseTrainer(GrowingTrainer):
     def __init__(self, network: Network) -> None:
         super().__init__(network)
         assert isinstance(network.proposer, DenseProposer)
@@ -53,37 +48,18 @@ class DenseTrainer(SourceTrainer):
             fit(self.proposer, loss, schedule, seed + turn, checkpoints / f"{stage}.safetensors")
         return views
 
-    def lesson(
+    def _fit_newest(
         self,
         views: Sequence[CachedView],
-        taught: list[int],
-        plan: LessonPlan,
-        progress: Callable[[float], object],
-    ) -> Sequence[CachedView]:
-        """Only the newest tower learns, so the old classes keep their boxes."""
-        schedule, steps, device = plan.proposer, count(1), self.network.device
-
-        def train(marked: Sequence[CachedView], length: int, seed: int) -> None:
-            shares = dict.fromkeys(taught, 4)
-            sampler = BalancedSampler(marked, shares, {Role.REJECTED: len(taught)})
-            fit(
-                self.proposer.known[-1],
-                partial(
-                    self._newest_tower, Crops(marked, sampler, schedule.batch, plan.crop, device)
-                ),
-                replace(schedule, steps=length),
-                seed,
-                on_step=lambda: progress(min(1, next(steps) / schedule.steps)),
-            )
-
-        if plan.complete:
-            train(views, schedule.steps, plan.seed)
-            return views
-        half = (schedule.steps + 1) // 2
-        train(ignoring_lookalikes(self.network, views, taught), half, plan.seed)
-        marked = with_detections(self._newest_finds, views)
-        train(marked, half, plan.seed + 1)
-        return marked
+        sampler: BalancedSampler,
+        schedule: Schedule,
+        crop: int,
+        seed: int,
+        on_step: Callable[[], object],
+    ) -> None:
+        crops = Crops(views, sampler, schedule.batch, crop, self.network.device)
+        loss = partial(self._newest_tower, crops)
+        fit(self.proposer.known[-1], loss, schedule, seed, on_step=on_step)
 
     def _objects(self, view: CachedView) -> tuple[Tensor, Tensor]:
         return self.proposer.objects(view.features(self.network.device).cells)

@@ -43,6 +43,8 @@ class CachedView:
     matrix: np.ndarray
     source: str
     spec: int
+    unlabelled: tuple[int, ...] = ()
+    segmented: bool = False
 
     def where(self, keep: Tensor) -> "CachedView":
         boxes, classes, roles = self.boxes_xyxy[keep], self.classes[keep], self.roles[keep]
@@ -104,7 +106,7 @@ def cache_views(network: Network, rendered: Iterable[View]) -> list[CachedView]:
         _store(network, view.pixels, path)
         size, stride = (view.pixels.shape[1], view.pixels.shape[0]), network.backbone.stride
         boxes, classes, roles = map(torch.from_numpy, (view.boxes_xyxy, view.classes, view.roles))
-        origin = view.matrix, view.source, view.spec
+        origin = view.matrix, view.source, view.spec, view.unlabelled, view.segmented
         views.append(CachedView(path, size, stride, boxes, classes, roles, *origin))
         paths |= (files := {path, _pixels_of(path)})
         for file in files:

@@ -4,7 +4,6 @@ A view's pixels never depend on the labels. So no label of a class that is still
 through them, and every protocol and task shares one cache of backbone features.
 """
 
-import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from PIL import Image, ImageEnhance
 from hyrs.config.schema import Positive, Size, Weight
 from hyrs.data.labels.boxes import BACKGROUND, CROWD, Labels
 from hyrs.data.labels.dataset import Sample
+from hyrs.training.views.looks import compressed
 from hyrs.training.views.roles import NO_CLASS, Role
 from hyrs.training.views.shapes import paste_shapes
 
@@ -41,6 +41,8 @@ class View:
     matrix: np.ndarray = field(default_factory=lambda: np.eye(3))  # From the image's pixels.
     source: str = ""
     spec: int = 0
+    unlabelled: tuple[int, ...] = ()  # Classes whose objects may be in it with no label.
+    segmented: bool = False  # Whether all that SAM outlines in it is marked, as FOUND or LIKELY.
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: Labels, classes: Sequence[str]) -> "View":
@@ -61,12 +63,12 @@ def read_view(sample: Sample, classes: Sequence[str]) -> View:
 
 
 def render(source: View, spec: ViewSpec, rng: np.random.Generator) -> View:
-    view = _turn(source, rng) if spec.augment else source
+    view = turn(source, rng) if spec.augment else source
     view = _crop(_resize(view, rng.uniform(*spec.scale)), spec.max_side, rng)
     image = Image.fromarray(view.pixels)
     groups = math.ceil(spec.shapes_per_megapixel * image.width * image.height / 1e6)
     shapes = paste_shapes(image, groups, rng, spec.crowded)
-    visible = (_covered_share(view, np.asarray(image)) < MAX_COVERED) | (view.roles == Role.IGNORED)
+    visible = (covered_share(view, np.asarray(image)) < MAX_COVERED) | (view.roles == Role.IGNORED)
     if spec.augment:
         image = _vary_colours(image, rng)
     large = (view.boxes_xyxy[:, 2:] - view.boxes_xyxy[:, :2]).prod(axis=1) >= MIN_SIDE**2
@@ -81,13 +83,13 @@ def render(source: View, spec: ViewSpec, rng: np.random.Generator) -> View:
     )
 
 
-def _covered_share(view: View, pasted: np.ndarray) -> np.ndarray:
+def covered_share(view: View, pasted: np.ndarray) -> np.ndarray:
     changed = (pasted != view.pixels).any(axis=-1)
     corners = view.boxes_xyxy.astype(int)
     return np.array([changed[y1 : y2 + 1, x1 : x2 + 1].mean() for x1, y1, x2, y2 in corners])
 
 
-def _turn(view: View, rng: np.random.Generator) -> View:
+def turn(view: View, rng: np.random.Generator) -> View:
     """One of the seven other symmetries of a square: seen from above, there is no up."""
     symmetry = rng.integers(1, 8)
     pixels, matrix = view.pixels, np.eye(3)
@@ -136,7 +138,4 @@ def _vary_colours(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     image = ImageEnhance.Contrast(image).enhance(rng.uniform(0.7, 1.25))
     image = ImageEnhance.Brightness(image).enhance(rng.uniform(0.75, 1.25))
     image = ImageEnhance.Sharpness(image).enhance(rng.uniform(0.2, 1.5))
-    # Compression gives pasted shapes the same artefacts as the ground they lie on.
-    compressed = io.BytesIO()
-    image.save(compressed, "JPEG", quality=int(rng.integers(65, 96)))
-    return Image.open(compressed)
+    return compressed(image, int(rng.integers(65, 96)))

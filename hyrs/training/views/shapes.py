@@ -39,7 +39,7 @@ def _paste_group(
     extent = np.array([size / stretch, size * stretch])
     degrees = rng.uniform(0, 360) if rng.random() < 0.75 else 90 * rng.integers(4) + rng.normal()
     origin = rng.uniform(0, image.size)
-    centres = origin + (_rows if crowded else _layout)(extent, rng) @ _rotation(degrees).T
+    centres = origin + (_rows if crowded else _layout)(extent, rng) @ rotation(degrees).T
 
     local = np.array(ground.getpixel((int(origin[0]), int(origin[1]))))
     if rng.random() < 0.35 and size < 80:
@@ -139,11 +139,11 @@ def _tint_ground(
     rng: np.random.Generator,
 ) -> None:
     """Tint the ground under a group, so that not every pasted edge belongs to an object."""
-    upright = (centres - centres.mean(axis=0)) @ _rotation(degrees)
+    upright = (centres - centres.mean(axis=0)) @ rotation(degrees)
     half = (np.abs(upright).max(axis=0) + extent / 2) + extent[0] * rng.uniform(0.1, 1.2, 2)
     if len(centres) == 1:
         half[rng.integers(2)] *= 4  # A strip, which a lone shape cannot be mistaken for.
-    corners = half * [(-1, -1), (1, -1), (1, 1), (-1, 1)] @ _rotation(degrees).T
+    corners = half * [(-1, -1), (1, -1), (1, 1), (-1, 1)] @ rotation(degrees).T
     corners += centres.mean(axis=0)
     if _is_clear(np.concatenate([corners.min(axis=0), corners.max(axis=0)]), occupied):
         ink = (*_ink(_colour(np.full(3, 120), rng)), int(rng.uniform(130, 240)))
@@ -180,7 +180,7 @@ def _ink(colour: np.ndarray) -> tuple[int, ...]:
     return tuple(colour.clip(0, 255).astype(int).tolist())
 
 
-def _rotation(degrees: float) -> np.ndarray:
+def rotation(degrees: float) -> np.ndarray:
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     return np.array([[cos, -sin], [sin, cos]])
 

@@ -1,0 +1,135 @@
+"""The general proposer: one decoder for known classes and for any object, and one for each lesson."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from hyrs.config.proposals import GeneralConfig
+from hyrs.geometry.overlap import iou
+from hyrs.model.backbones import Backbone, Features
+from hyrs.model.boxes import nms
+from hyrs.model.proposals.base import Proposals, ProposalSource
+from hyrs.model.proposals.decoder import Decoder, Output
+from hyrs.model.proposals.dense import Dense, cell_points, peaks
+
+
+@dataclass(frozen=True)
+class Found:
+    classes: Dense
+    objects: Dense  # Like those that people label.
+    segments: Dense  # Like anything that SAM outlines.
+
+
+class Specialist(nn.Module):
+    """A lesson's own copy of the decoder. The general one stays as it is, so it cannot forget."""
+
+    def __init__(self, classes: int, backbone: Backbone, config: GeneralConfig) -> None:
+        super().__init__()
+        self.decoder = Decoder(backbone.channels, backbone.stride, config)
+        self.output = Output(classes, backbone.stride, config)
+        # Its product with a cell averages 1 in the lesson's images, and 0 in the general model's.
+        self.home = nn.Buffer(torch.zeros(backbone.channels))
+
+    def forward(self, cells: Tensor, pixels: Tensor) -> Dense:
+        dense: Dense = self.output(self.decoder(cells, pixels))
+        return dense
+
+
+class GeneralProposer(ProposalSource):
+    def __init__(self, config: GeneralConfig, classes: tuple[str, ...], backbone: Backbone) -> None:
+        super().__init__()
+        self.config, self.stride, self.classes = config, backbone.stride, len(classes)
+        self.class_ids = [list(map(classes.index, names)) for names in config.decoders]
+        self.decoder = Decoder(backbone.channels, self.stride, config)
+        self.known, self.objects, self.segments = (
+            Output(scores, self.stride, config) for scores in (len(config.decoders[0]), 1, 1)
+        )
+        self.specialists = nn.ModuleList(
+            Specialist(len(names), backbone, config) for names in config.decoders[1:]
+        )
+
+    @property
+    def newest(self) -> Specialist:
+        specialist = self.specialists[-1]
+        assert isinstance(specialist, Specialist)
+        return specialist
+
+    def inherit(self, parent: ProposalSource) -> None:
+        """A new specialist starts by finding what the general decoder does."""
+        super().inherit(parent)
+        assert isinstance(parent, GeneralProposer)
+        if len(self.specialists) == len(parent.specialists):
+            return
+        self.newest.decoder.load_state_dict(self.decoder.state_dict())
+        anything, general = [(self.objects, 0), (self.segments, 0)], self.class_ids[0]
+        for score, class_id in enumerate(self.class_ids[-1]):
+            known = [(self.known, general.index(class_id))] if class_id in general else None
+            self.newest.output.start_as(score, known or anything)
+
+    def forward(self, cells: Tensor, pixels: Tensor) -> Found:
+        decoded = self.decoder(cells, pixels)
+        return Found(self.known(decoded), self.objects(decoded), self.segments(decoded))
+
+    def inputs(self, features: Features) -> tuple[Tensor, Tensor]:
+        """One image as a batch, with pixels for all of its last cells."""
+        missing = [(0, -side % self.stride) for side in features.pixels.shape[:2]]
+        pixels = torch.from_numpy(np.pad(features.pixels, [*missing, (0, 0)], "edge"))
+        return features.cells[None], pixels[None].to(features.cells.device)
+
+    @torch.no_grad()
+    def propose(self, features: Features) -> Proposals:
+        config, (rows, columns, _) = self.config, features.cells.shape
+        inputs = self.inputs(features)
+        found = self(*inputs)
+        named = [found.classes, *(specialist(*inputs) for specialist in self.specialists)]
+        scores = self._shared_out(named, features.cells)
+        anything = found.objects, found.segments
+        objectness = (anything[0].logits.sigmoid() * anything[1].logits.sigmoid()).sqrt().flatten()
+
+        sources = [
+            (dense.boxes_xyxy[0], own.amax(dim=1), config.min_class_score)
+            for dense, own in zip(named, scores, strict=True)
+        ]
+        sources += [(dense.boxes_xyxy[0], objectness, config.min_objectness) for dense in anything]
+        chosen = [peaks(*source, rows, config.peak_share, config.nms) for source in sources]
+        boxes = torch.cat([source[0][at] for source, at in zip(sources, chosen, strict=True)])
+        points = torch.cat(chosen)
+        # The outputs mostly agree, and then a box that was meant for a class is the one to keep.
+        merit = torch.cat([source[1][at] for source, at in zip(sources, chosen, strict=True)])
+        merit[: sum(map(len, chosen[: len(named)]))] += 1
+        kept = nms(boxes, merit, config.same_box)
+        boxes, points = boxes[kept], points[kept]
+
+        class_scores = boxes.new_zeros(len(boxes), self.classes)
+        for dense, own, ids in zip(named, scores, self.class_ids, strict=True):
+            # A point's scores vouch for its own box, and for another as far as the two agree.
+            agreement = iou(boxes, dense.boxes_xyxy[0, points])[:, None] ** config.agreement_power
+            class_scores[:, ids] = class_scores[:, ids].maximum(agreement * own[points])
+        origins = cell_points(rows, columns, self.stride).to(points.device)[points]
+        return Proposals(boxes, origins, class_scores, objectness[points])
+
+    def _shared_out(self, named: list[Dense], cells: Tensor) -> list[Tensor]:
+        """Each decoder's scores, [points, its classes].
+
+        A class that was taught again belongs to the newer decoder where the ground looks like
+        that lesson's, and to the older one elsewhere.
+        """
+        scores = [dense.logits[0].sigmoid() for dense in named]
+        for newer, specialist in enumerate(self.specialists, start=1):
+            ids = self.class_ids[newer]
+            again = {k for k in ids if any(k in older for older in self.class_ids[:newer])}
+            at_home = self._at_home(specialist, cells) if again else 1
+            for index, known in enumerate(self.class_ids[: newer + 1]):
+                columns = [column for column, k in enumerate(known) if k in again]
+                scores[index][:, columns] *= at_home if index == newer else 1 - at_home
+        return scores
+
+    def _at_home(self, specialist: nn.Module, cells: Tensor) -> Tensor:
+        """[points, 1]: 1 or 0."""
+        side = 2 * self.config.home_reach + 1
+        likeness = (cells @ specialist.get_buffer("home")).float()[None, None]
+        likeness = F.avg_pool2d(likeness, side, 1, side // 2, count_include_pad=False)
+        return (F.interpolate(likeness, scale_factor=2) > self.config.home_cut).view(-1, 1).float()
