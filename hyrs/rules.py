@@ -44,7 +44,8 @@ class Rules:
     class_scores: tuple[tuple[str, float], ...] = ()  # In place of `score`, for these classes.
 
     known_nms: float = 0.5  # Above this IoU, two boxes of one known class are duplicates.
-    unknown_nms: float = 0.45  # The same for two unknowns.
+    nested: float = 1  # They are duplicates too if more than this share of one lies in the other.
+    unknown_nms: float = 0.45  # Above this IoU, two unknowns are duplicates.
     cover_iou: float = 0.5  # Above this IoU, an unknown lies on a known detection.
     confident: float = 0.3  # No unknown is reported on a known detection with this score.
     faint: float = 0.1  # Without HUL, a proposal whose class score is lower may be unknown.
@@ -98,6 +99,7 @@ FORMAT_1_RULES = Rules(
     score=0.3,
     class_scores=(),
     known_nms=0.5,
+    nested=1,
     unknown_nms=0.45,
     cover_iou=0.5,
     confident=0.3,

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hyrs.analysis.run import Run
 from hyrs.data.labels.boxes import BACKGROUND, UNKNOWN
-from hyrs.geometry.overlap import overlapping_pairs, survivors, winners_and_losers
+from hyrs.geometry.overlap import overlapping_pairs, share_inside, survivors, winners_and_losers
 from hyrs.rules import Rules, Thresholds
 
 
@@ -127,8 +127,13 @@ class _Contests:
 def _contests(run: Run) -> _Contests:
     rules, score = run.rules, unknown_score(run)
     least = min(rules.known_nms, rules.unknown_nms, rules.cover_iou)
+    least = least if rules.nested == 1 else 0.03  # A part may be a small share of its whole.
     first, second, overlap = overlapping_pairs(run.image, run.boxes_xyxy, least)
-    same = (overlap > rules.known_nms) & (run.top_class[first] == run.top_class[second])
+    alike, same = run.top_class[first] == run.top_class[second], overlap > rules.known_nms
+    if rules.nested < 1:
+        one, other = run.boxes_xyxy[first], run.boxes_xyxy[second]
+        same |= np.maximum(share_inside(one, other), share_inside(other, one)) > rules.nested
+    same &= alike
     twice, close = overlap > rules.unknown_nms, overlap > rules.cover_iou
     above, below = np.r_[first[close], second[close]], np.r_[second[close], first[close]]
     confident = run.top_score[above] >= rules.confident

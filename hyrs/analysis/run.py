@@ -127,7 +127,11 @@ def join(parts: Sequence[Runs]) -> Runs:
 
 def merge(parts: Sequence[Runs], image: RunImage) -> Runs:
     """Join runs of parts of one image."""
-    return {variant: replace(run, images=(image,)) for variant, run in _stacked(parts).items()}
+    runs = _stacked(parts)
+    found_at = {round(float(s), 4) for s in np.unique(next(iter(runs.values())).scale)}
+    further = sorted(found_at - {round(scale, 4) for scale in image.scales})
+    image = replace(image, scales=(*image.scales, *further))  # A search may add its own.
+    return {variant: replace(run, images=(image,)) for variant, run in runs.items()}
 
 
 def _stacked(parts: Sequence[Runs]) -> Runs:

@@ -93,7 +93,34 @@ class ScaleConfig:
 
     familiar: tuple[Positive, Positive] = (0.7, 2.5)  # Between these, its own size is enough.
     finest: Positive = 5  # Pixels finer than the model's by more than this show no further object.
-    enlarged: Positive = 2  # The second scale for coarser pixels.
+    enlarged: Positive = 2  # The second scale for coarser pixels, and for crowds.
+
+    # Where one scale would do, what it finds may call for another. A 0 switches each off.
+    handover: Weight = 0  # Pixels. A coarser scale reports only what is larger at the finer one.
+    reduced: Share = 0  # The further scale where something is that large.
+    crowd: Count = 0  # So many small objects whose boxes overlap are also searched enlarged.
+    crowded_size: Positive = 50  # Pixels.
+    likely: Share = 0.3  # The score from which a box counts for these rules.
+
+
+@dataclass(frozen=True)
+class ClassScale:
+    """The magnification at which a class was taught."""
+
+    name: str
+    scale: Positive
+    resolution: Positive | None = None  # Metres a pixel of the images that `scale` is meant for.
+    alone: bool = True  # Or else it was known before, and is sought at the usual scales too.
+
+
+@dataclass(frozen=True)
+class RejectionConfig:
+    """How many boxes the model keeps that a user called no object, and that they did name."""
+
+    rejected: Count = 0
+    accepted: Count = 0
+    likeness: Share = 0.88  # The cosine of two appearances above which they are the same thing.
+    size_ratio: Positive = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +144,8 @@ class ModelConfig(Design):
     new_classes: tuple[str, ...] = ()  # Those that the latest increment added.
     lessons: Count = 0  # From the first lesson on, each head has an adapter.
     resolution: Positive | None = None  # Metres a pixel of the training images, if that is known.
+    class_scales: tuple[ClassScale, ...] = ()
+    rejections: RejectionConfig = field(default_factory=RejectionConfig)
     training: dict[str, Any] = field(default_factory=dict)  # How it was made, for the record.
 
     def grown(self, taught: tuple[str, ...], variants: tuple[str, ...]) -> "ModelConfig":

@@ -76,6 +76,7 @@ class GeneralConfig(Source):
     agreement_power: Weight = 2  # Of the IoU by which a point's scores count for another box.
     home_reach: Size = 10  # Cells each way over which the ground is compared with a lesson's.
     home_cut: Share = 0.35  # From 0, the general model's images, to 1, the lesson's.
+    claim: Positive = 0.35  # There, this score of a lesson's class silences the older classes.
 
     def grown(self, taught: tuple[str, ...]) -> Self:
         return replace(self, decoders=(*self.decoders, taught)) if taught else self

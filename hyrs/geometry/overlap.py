@@ -23,6 +23,11 @@ def iou(first_xyxy: Boxes, second_xyxy: Boxes) -> Boxes:
     return common / union.clip(min=1e-9)
 
 
+def extents(boxes_xyxy: np.ndarray) -> np.ndarray:
+    """The root of each box's area."""
+    return np.asarray(np.sqrt((boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]).prod(axis=1)))
+
+
 def overlapping_pairs(
     group: np.ndarray, boxes_xyxy: np.ndarray, above: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from hyrs.model.head import Head
 from hyrs.model.head.dynamic import sample_boxes
 from hyrs.model.proposals import build_source
 from hyrs.model.proposals.base import copy_rows
+from hyrs.model.rejections import Rejections
 from hyrs.paths import atomic
 
 
@@ -30,6 +31,7 @@ class Network(nn.Module):
             with torch.random.fork_rng(devices=[]):  # Variants start from the same weights.
                 channels = backbone.channels, backbone.component_channels
                 self.heads[name] = Head(*channels, config, VARIANTS[name])
+        self.rejections = Rejections(backbone.component_channels, config.rejections)
         self.eval()
 
     @property
@@ -54,6 +56,7 @@ class Network(nn.Module):
         """A copy whose further outputs are untrained. Each variant starts as the full head."""
         grown = Network(config).to(self.device)
         grown.backbone.load_state_dict(self.backbone.state_dict())
+        grown.rejections.load_state_dict(self.rejections.state_dict())
         grown.proposer.inherit(self.proposer)
         for head in grown.heads.values():
             copy_rows(self.head(FULL).state_dict(), head)

@@ -53,6 +53,7 @@ def predict(
         x, y = proposals.origins_xy.minimum(proposals.origins_xy.new_tensor([width, height]) - 1).T
         x1, y1, x2, y2 = np.subtract(block.core, block.extent[:2] * 2).tolist()
         own = (x1 <= x) & (x < x2) & (y1 <= y) & (y < y2)
+        own &= ~network.rejections(appearance, proposals.boxes_xyxy)
         proposals, appearance, rows = proposals.where(own), appearance[own], own.cpu().numpy()
         maps, boxes = features.maps, proposals.boxes_xyxy
         outputs = {name: network.head(name)(maps, boxes, appearance)[-1] for name in variants}

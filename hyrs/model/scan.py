@@ -4,41 +4,45 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import partial
+from itertools import compress, product
 
 import numpy as np
 
 from hyrs import heap
 from hyrs.analysis.run import RunImage, Runs, merge
 from hyrs.config import ModelConfig
-from hyrs.data.imagery.scales import choose_scales, scaled_size
+from hyrs.data.imagery.scales import scaled_size
 from hyrs.data.imagery.scene import Patch, Scene, Window
 from hyrs.data.imagery.tiling import Block, regions
 from hyrs.errors import HyrsError
+from hyrs.geometry.overlap import extents
 from hyrs.model.backbones import Memo
 from hyrs.model.device import exclusive, is_out_of_memory
 from hyrs.model.network import Network
 from hyrs.model.predict import no_runs, predict
+from hyrs.model.searches import Search, further_searches, kept_by, searches
 
 
 @dataclass(frozen=True)
 class Region:
     """Work that depends on no other."""
 
-    scale: float
+    search: Search
     blocks: tuple[Block, ...]
+
+    @property
+    def scale(self) -> float:
+        return self.search.scale
 
 
 def plan(
     scene: Scene, config: ModelConfig, scales: Sequence[float] = ()
 ) -> tuple[RunImage, list[Region]]:
     """How a model will search a scene. Blocks where a sparse file stores nothing are left out."""
-    chosen, found = choose_scales(scene, config, scales), []
-    for scale in chosen:
-        pitch = _pitch(scene, scale)
-        for blocks in regions(scaled_size(scene, scale), config.backbone):
-            if stored := [b for b in blocks if not scene.is_blank(_around(pitch * b.core))]:
-                found.append(Region(scale, tuple(stored)))
+    passes = searches(scene, config, scales)
+    found = [region for search in passes for region in _regions(scene, search, config)]
+    chosen = tuple(search.scale for search in passes)
     image = RunImage("", *scene.size, None, (), scene.georeference, chosen, scene.fingerprint)
     return image, found
 
@@ -53,6 +57,71 @@ def scan(
     low_precision: bool = True,
 ) -> Runs:
     """The region's proposals, in the scene's own pixels. Networks may share a `memo`."""
+    config, scan_blocks = (
+        network.config,
+        partial(_scan_blocks, network, scene, variants, low_precision),
+    )
+    parts, ground = [scan_blocks(region, on_block, memo)], _cores(scene, region)
+    for search, wanted in further_searches(region.search, next(iter(parts[0].values())), config):
+        for further in _regions(scene, search, config):
+            needed = _holds(_cores(scene, further), wanted).any(axis=0)
+            if blocks := tuple(compress(further.blocks, needed)):
+                further = replace(further, blocks=blocks)
+                runs = scan_blocks(further, lambda: None, None)
+                parts.append(_where(runs, partial(_on, ground)))
+                if search.scale > region.scale:
+                    small = config.scales.crowded_size / region.scale
+                    parts[0] = _where(
+                        parts[0], partial(_not_seen_closer, _cores(scene, further), small)
+                    )
+    return merge(parts, RunImage("", *scene.size))
+
+
+def read_block(scene: Scene, scale: float, block: Block) -> Patch:
+    box = np.minimum(_pitch(scene, scale) * block.extent, scene.size * 2)
+    span = np.subtract(block.extent[2:], block.extent[:2])
+    return scene.read(tuple(box.tolist()), tuple(span.tolist()))
+
+
+def _regions(scene: Scene, search: Search, config: ModelConfig) -> Iterator[Region]:
+    pitch = _pitch(scene, search.scale)
+    for blocks in regions(scaled_size(scene, search.scale), config.backbone):
+        if stored := [b for b in blocks if not scene.is_blank(_around(pitch * b.core))]:
+            yield Region(search, tuple(stored))
+
+
+def _cores(scene: Scene, region: Region) -> np.ndarray:
+    return np.asarray(_pitch(scene, region.scale) * [block.core for block in region.blocks])
+
+
+def _holds(areas_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
+    """[boxes, areas]: whether each area holds each box's centre."""
+    centres = (boxes_xyxy[:, None, :2] + boxes_xyxy[:, None, 2:]) / 2
+    return np.asarray(((areas_xyxy[:, :2] <= centres) & (centres < areas_xyxy[:, 2:])).all(axis=2))
+
+
+def _on(areas_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
+    return np.asarray(_holds(areas_xyxy, boxes_xyxy).any(axis=1))
+
+
+def _not_seen_closer(areas_xyxy: np.ndarray, small: float, boxes_xyxy: np.ndarray) -> np.ndarray:
+    return np.asarray(~_on(areas_xyxy, boxes_xyxy) | (extents(boxes_xyxy) >= small))
+
+
+def _where(runs: Runs, keeps: Callable[[np.ndarray], np.ndarray]) -> Runs:
+    keep = keeps(next(iter(runs.values())).boxes_xyxy)
+    return {name: run.take(keep) for name, run in runs.items()}
+
+
+def _scan_blocks(
+    network: Network,
+    scene: Scene,
+    variants: Sequence[str],
+    low_precision: bool,
+    region: Region,
+    on_block: Callable[[], object],
+    memo: Memo | None,
+) -> Runs:
     image, pitch = RunImage("", *scene.size), _pitch(scene, region.scale)
     parts, memo = [no_runs(network, variants, image)], {} if memo is None else memo
     for done, trimmed in enumerate(_read_ahead(scene, region)):
@@ -74,7 +143,7 @@ def scan(
             )
         heap.release_freed_memory(at_once=len(region.blocks) > 1)
         on_block()
-    return merge(parts, image)
+    return kept_by(region.search, merge(parts, image))
 
 
 @contextmanager
@@ -95,9 +164,7 @@ def _read_ahead(scene: Scene, region: Region) -> Iterator[tuple[Block, Patch] | 
     """Each block's pixels. The next are read while the caller works on these."""
 
     def read(block: Block) -> tuple[Block, Patch] | None:
-        box = np.minimum(_pitch(scene, region.scale) * block.extent, scene.size * 2)
-        span = np.subtract(block.extent[2:], block.extent[:2])
-        return _without_blank_margins(block, scene.read(tuple(box.tolist()), tuple(span.tolist())))
+        return _without_blank_margins(block, read_block(scene, region.scale, block))
 
     ready = read(region.blocks[0])
     with ThreadPoolExecutor(1) as reader:

@@ -1,5 +1,6 @@
 """Teach a model from a few labels, with none of the data that it was trained on."""
 
+import math
 import shutil
 import tempfile
 from collections import Counter
@@ -11,32 +12,32 @@ import numpy as np
 import torch
 
 from hyrs import cache
-from hyrs.analysis.decide import decide
-from hyrs.config import FULL, REPLAY, WEIGHTS
-from hyrs.data.imagery.scene import Patch
+from hyrs.config import FULL, REPLAY, WEIGHTS, ModelConfig
 from hyrs.data.labels.boxes import BACKGROUND, CROWD, UNKNOWN
 from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.record import write_record
 from hyrs.errors import HyrsError
-from hyrs.geometry.overlap import iou
 from hyrs.model.network import Network, load_network, save_network
-from hyrs.model.predict import predict
 from hyrs.paths import file_digest
 from hyrs.progress import Progress, Report
-from hyrs.rules import Thresholds
 from hyrs.training.incremental.bank import Bank
+from hyrs.training.incremental.check import Checked, cross_check, in_two
 from hyrs.training.incremental.lesson import learn
+from hyrs.training.incremental.outcomes import Outcome, judged
 from hyrs.training.incremental.plan import LessonPlan
+from hyrs.training.incremental.rejected import remember_rejected
+from hyrs.training.incremental.sizes import class_scales
 from hyrs.training.loop import Schedule
-from hyrs.training.views.cached import cache_views
+from hyrs.training.proposer import trainer_for
+from hyrs.training.views.cached import CachedView, cache_views
 from hyrs.training.views.excerpts import excerpts, pick_spots
 from hyrs.training.views.render import View
 
-VIEWS = 130
-PROPOSER = Schedule(400, 3e-3, 0.05, batch=8, warmup=10)
+VIEWS = 150
 HEAD = Schedule(250, 2e-3, 0.05, batch=256, warmup=10)
-CHECKS = 3  # Views in which the parent is tried on each class that it already knows.
-MISSED = 0.25  # If it misses this share of that class's labels there, the class is taught again.
+FEW = 60  # Labels. With more, the effort grows as their square root.
+MOST = 4  # The most that it grows by.
+TRIAL = 0.35  # The steps of each of the two trials, against those of the lesson itself.
 
 
 def teach(
@@ -64,31 +65,23 @@ def teach(
         raise HyrsError("There is nothing to teach. Name some objects first.")
 
     new = tuple(sorted(set(counts) - set(spelled)))
-    known = [name for name in old.classes if name in counts]
-    taught = new + tuple(name for name in known if _often_misses(network, samples, name, seed))
-    shares = {name: 1 if name in taught else 0.3 if name == BACKGROUND else 0.05 for name in counts}
-    spots = pick_spots(samples, shares, round(VIEWS * effort), seed)
-
-    def rendered() -> Iterator[View]:
-        rng = np.random.default_rng(seed)
-        for done, view in enumerate(excerpts(samples, spots, old.classes + new, old, rng)):
-            report(Progress("Looking at your images", 0.45 * done / len(spots)))
-            yield view
-
-    proposer, head = (replace(s, steps=max(2, round(s.steps * effort))) for s in (PROPOSER, HEAD))
-    plan = LessonPlan(taught, proposer, head, complete, seed=seed)
+    named = new + tuple(name for name in old.classes if name in counts)
+    effort *= float(np.clip(sum(counts[name] for name in named) / FEW, 1, MOST**2) ** 0.5)
     with cache.lease():
-        views = cache_views(network, rendered())
-        network, bank = learn(
-            network, bank, views, plan, lambda d: report(Progress("Learning", 0.45 + 0.55 * d))
+        lesson = _Lesson(
+            network, bank, in_two(samples, named), named, effort, complete, seed, report
         )
+        outcomes = judged(old, counts, lesson.check(), trainer_for(network).usual_cut)
+        network, bank = lesson.learn(outcomes)
+    remember_rejected(network, samples)
     training = {
         "protocol": "taught",
         "task": old.training["task"] + 1,
         "images": len(samples),
         "labels": dict(counts),
-        "views": len(views),
-        "lesson": asdict(plan),
+        "views": len(lesson.views),
+        "lesson": {"effort": effort, "complete": complete, "seed": seed},
+        "outcomes": list(map(asdict, outcomes)),
         "settings": old.training.get("settings", {}),
         "parent": file_digest([parent / WEIGHTS]),
     }
@@ -100,16 +93,88 @@ def teach(
     return network
 
 
-def _often_misses(network: Network, samples: Sequence[Sample], name: str, seed: int) -> bool:
-    config, found = network.config, list[bool]()
-    spots = [s for s in pick_spots(samples, {name: 1}, CHECKS, seed) if s.label is not None]
-    rng, class_id = np.random.default_rng(seed), config.classes.index(name)
-    for view in excerpts(samples, spots, config.classes, config, rng, augment=False):
-        run = predict(network, Patch(view.pixels), [FULL])[FULL]
-        boxes = run.boxes_xyxy[decide(run, Thresholds()).known & (run.top_class == class_id)]
-        truth = view.boxes_xyxy[view.classes == class_id]
-        found += map(bool, iou(truth[:, None], boxes).max(axis=1, initial=0) > 0.5)
-    return found.count(False) >= max(2, MISSED * len(found))
+class _Lesson:
+    """The views are made once, for two trials on half of the images and for the lesson itself."""
+
+    def __init__(
+        self,
+        parent: Network,
+        bank: Bank,
+        samples: Sequence[Sample],
+        names: tuple[str, ...],
+        effort: float,
+        complete: bool,
+        seed: int,
+        report: Report,
+    ) -> None:
+        self.parent, self.bank, self.samples, self.names = parent, bank, samples, names
+        self.effort, self.complete, self.seed, self.report = effort, complete, seed, report
+        self.scales = class_scales(samples, names, parent.config)
+        self.config = self._scaled(parent.config.grown(names, (FULL,)), names)
+        spots = pick_spots(
+            samples, dict.fromkeys(names, 1) | {BACKGROUND: 0.3}, math.ceil(VIEWS * effort), seed
+        )
+
+        def rendered() -> Iterator[View]:
+            for done, view in enumerate(
+                excerpts(samples, spots, self.config, np.random.default_rng(seed))
+            ):
+                report(Progress("Looking at your images", 0.2 * done / len(spots)))
+                yield view
+
+        self.views = cache_views(parent, rendered()) if names else []
+
+    def check(self) -> dict[str, Checked]:
+        starts = iter((0.2, 0.42))
+
+        def trial(chosen: np.ndarray, names: tuple[str, ...]) -> Network:
+            views = [view for view in self.views if view.spec in chosen]
+            return self._learn(
+                views, names, TRIAL, "Checking on held-out labels", next(starts), 0.18
+            )[0]
+
+        return cross_check(self.parent, self.config, self.samples, self.names, trial)
+
+    def learn(self, outcomes: Sequence[Outcome]) -> tuple[Network, Bank]:
+        cuts = {outcome.name: outcome.threshold for outcome in outcomes if outcome.taught}
+        if not cuts:
+            self.parent.config = replace(self.parent.config, new_classes=())
+            return self.parent, self.bank
+        network, bank = self._learn(self.views, tuple(cuts), 1, "Learning", 0.64, 0.36)
+        rules = network.config.rules
+        rules = replace(rules, class_scores=tuple((dict(rules.class_scores) | cuts).items()))
+        network.config = replace(network.config, rules=rules)
+        return network, bank
+
+    def _learn(
+        self,
+        views: Sequence[CachedView],
+        names: tuple[str, ...],
+        length: float,
+        stage: str,
+        start: float,
+        share: float,
+    ) -> tuple[Network, Bank]:
+        proposer, head = (
+            replace(schedule, steps=max(2, round(schedule.steps * self.effort * length)))
+            for schedule in (trainer_for(self.parent).teaching, HEAD)
+        )
+        # Every new class is listed, learned or not, so that the views' class numbers hold.
+        listed = tuple(n for n in self.names if n in names or n in self.config.new_classes)
+        plan = LessonPlan(listed, proposer, head, self.complete, seed=self.seed)
+        network, bank = learn(
+            self.parent,
+            self.bank,
+            views,
+            plan,
+            lambda done: self.report(Progress(stage, start + share * done)),
+        )
+        network.config = self._scaled(network.config, listed)
+        return network, bank
+
+    def _scaled(self, config: ModelConfig, names: Sequence[str]) -> ModelConfig:
+        kept = (scale for scale in config.class_scales if scale.name not in names)
+        return replace(config, class_scales=(*kept, *(s for s in self.scales if s.name in names)))
 
 
 def _publish(

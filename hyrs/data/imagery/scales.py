@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from hyrs.config import ModelConfig
+from hyrs.config.model import ClassScale, ModelConfig
 from hyrs.data.imagery.scene import Scene, Size
 from hyrs.errors import HyrsError
 
 MIN_SCALE, MAX_SCALE = 0.01, 4
 SQUARE = 1.1  # Pixels whose sides differ by more than this are resampled to squares.
+NEAR = 1.25  # Scales within this factor of each other are not worth two passes.
 
 Scales = tuple[float, ...]
 
@@ -28,6 +29,15 @@ def choose_scales(scene: Scene, model: ModelConfig, chosen: Sequence[float] = ()
         return (1,)
     scales = min(1, rule.finest * ratio), ratio
     return check_scales([max(MIN_SCALE, float(f"{scale:.2g}")) for scale in scales])
+
+
+def class_scale(taught: ClassScale, scene: Scene, usual: Scales) -> float:
+    """That at which a taught class is as large as in its lesson, or a usual one near to it."""
+    scale = taught.scale
+    if taught.resolution and scene.georeference:
+        scale *= min(scene.georeference.resolution) / taught.resolution
+    scale = float(f"{min(MAX_SCALE, max(MIN_SCALE, scale)):.2g}")
+    return next((near for near in usual if 1 / NEAR < near / scale < NEAR), scale)
 
 
 def check_scales(scales: Sequence[float]) -> Scales:

@@ -1,4 +1,4 @@
-"""The general proposer: one decoder for known classes and for any object, and one for each lesson."""
+"""The general proposer: one decoder for known classes and any object, and one a lesson."""
 
 from dataclasses import dataclass
 
@@ -85,7 +85,9 @@ class GeneralProposer(ProposalSource):
         inputs = self.inputs(features)
         found = self(*inputs)
         named = [found.classes, *(specialist(*inputs) for specialist in self.specialists)]
-        scores = self._shared_out(named, features.cells)
+        homes = [self._at_home(specialist, features.cells) for specialist in self.specialists]
+        homes.insert(0, found.objects.logits[0] * 0)
+        scores = self._shared_out(named, homes)
         anything = found.objects, found.segments
         objectness = (anything[0].logits.sigmoid() * anything[1].logits.sigmoid()).sqrt().flatten()
 
@@ -104,24 +106,26 @@ class GeneralProposer(ProposalSource):
         boxes, points = boxes[kept], points[kept]
 
         class_scores = boxes.new_zeros(len(boxes), self.classes)
-        for dense, own, ids in zip(named, scores, self.class_ids, strict=True):
+        for dense, own, ids, home in zip(named, scores, self.class_ids, homes, strict=True):
             # A point's scores vouch for its own box, and for another as far as the two agree.
             agreement = iou(boxes, dense.boxes_xyxy[0, points])[:, None] ** config.agreement_power
-            class_scores[:, ids] = class_scores[:, ids].maximum(agreement * own[points])
+            vouched = agreement * own[points]
+            # On a lesson's own ground its names come first: a van is not left as a vehicle.
+            claim = home[points] * vouched.amax(dim=1, keepdim=True) / config.claim
+            class_scores *= (1 - claim**2).clamp_min(0)
+            class_scores[:, ids] = class_scores[:, ids].maximum(vouched)
         origins = cell_points(rows, columns, self.stride).to(points.device)[points]
         return Proposals(boxes, origins, class_scores, objectness[points])
 
-    def _shared_out(self, named: list[Dense], cells: Tensor) -> list[Tensor]:
+    def _shared_out(self, named: list[Dense], homes: list[Tensor]) -> list[Tensor]:
         """Each decoder's scores, [points, its classes].
 
         A class that was taught again belongs to the newer decoder where the ground looks like
         that lesson's, and to the older one elsewhere.
         """
         scores = [dense.logits[0].sigmoid() for dense in named]
-        for newer, specialist in enumerate(self.specialists, start=1):
-            ids = self.class_ids[newer]
+        for newer, (ids, at_home) in enumerate(zip(self.class_ids, homes, strict=True)):
             again = {k for k in ids if any(k in older for older in self.class_ids[:newer])}
-            at_home = self._at_home(specialist, cells) if again else 1
             for index, known in enumerate(self.class_ids[: newer + 1]):
                 columns = [column for column, k in enumerate(known) if k in again]
                 scores[index][:, columns] *= at_home if index == newer else 1 - at_home

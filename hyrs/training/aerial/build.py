@@ -11,6 +11,7 @@ from tqdm import tqdm
 from hyrs import cache
 from hyrs.config import FULL, ModelConfig
 from hyrs.config.card import settings_digest
+from hyrs.config.model import ScaleConfig
 from hyrs.config.proposals import GeneralConfig
 from hyrs.config.schema import plain
 from hyrs.data.labels.record import write_record
@@ -48,7 +49,8 @@ def design(classes: tuple[str, ...]) -> ModelConfig:
         classes,
         "aerial",
         proposals=GeneralConfig(groups=GROUPS).grown(classes),
-        rules=Rules(twin_power=0),
+        scales=ScaleConfig(handover=90, reduced=0.4, crowd=40),
+        rules=Rules(twin_power=0, nested=0.85),
         resolution=0.5,
     )
 

@@ -14,7 +14,7 @@ BICUBIC = Image.Resampling.BICUBIC
 
 
 def cut_out(pixels: np.ndarray, logits: np.ndarray, box_xyxy: np.ndarray) -> Image.Image | None:
-    """The object, turned so that it is long from top to bottom. None if the mask misfits its box."""
+    """The object, turned to be long from top to bottom. None if the mask misfits its box."""
     (height, width), (x1, y1, x2, y2) = pixels.shape[:2], box_xyxy.round().astype(int)
     if min(x1, y1, width - x2, height - y2) < 2:
         return None
@@ -33,7 +33,7 @@ def cut_out(pixels: np.ndarray, logits: np.ndarray, box_xyxy: np.ndarray) -> Ima
 
 
 def radial_sprite(rng: np.random.Generator) -> Image.Image:
-    """Blades round a hub. Without these, any such thing is taken for the one that is known: an airplane."""
+    """Blades round a hub. Without these, any such thing would be taken for an airplane."""
     side, leafy = 160, rng.random() < 0.65
     blades = int(rng.integers(7, 36) if leafy else rng.choice([3, 3, 3, 5, 6]))
     colour = (

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from hyrs.geometry.overlap import share_inside
+from hyrs.geometry.overlap import extents, share_inside
 from hyrs.training.aerial.corpus import Corpus
 from hyrs.training.aerial.cutouts import cut_out, paste_rows, radial_sprite
 from hyrs.training.aerial.segments import outlined_labels, segments_of, with_segments
@@ -94,7 +94,7 @@ class Scenes:
         objects = [
             (view.classes[label], logits, view.boxes_xyxy[label])
             for label, logits, quality in labels
-            if quality > 0.6 and 18 < _extents(view.boxes_xyxy)[label] < 170
+            if quality > 0.6 and 18 < extents(view.boxes_xyxy)[label] < 170
         ]
         if view.source in EVERYWHERE:
             objects += [
@@ -151,7 +151,7 @@ def _cut(view: View, zoom: float, rng: np.random.Generator) -> View:
     boxes = boxes.clip(0, np.tile(sides, 2)).astype(np.float32)
     view = _doubted(
         replace(view, pixels=pixels, boxes_xyxy=boxes),
-        (visible < 0.5) | (_extents(boxes) < SMALLEST),
+        (visible < 0.5) | (extents(boxes) < SMALLEST),
     )
     kept = visible > 0.05
     return replace(view, boxes_xyxy=boxes[kept], classes=view.classes[kept], roles=view.roles[kept])
@@ -173,7 +173,3 @@ def _doubted(view: View, which: np.ndarray) -> View:
     doubt = np.where(np.isin(view.roles, (Role.FOUND, Role.LIKELY)), Role.LIKELY, Role.IGNORED)
     classes, roles = np.where(which, NO_CLASS, view.classes), np.where(which, doubt, view.roles)
     return replace(view, classes=classes, roles=roles)
-
-
-def _extents(boxes_xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray(np.sqrt((boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]).prod(axis=1)))

@@ -1,4 +1,4 @@
-"""Model-labelled boxes: everything that SAM outlines in a window, and the outlines of its labels."""
+"""Model-labelled boxes: all that SAM outlines in a window, and the outlines of its labels."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from hyrs.geometry.overlap import iou, share_inside
+from hyrs.geometry.overlap import extents, iou, share_inside
 from hyrs.paths import atomic, cache_dir
 from hyrs.training.views.render import View
 from hyrs.training.views.roles import NO_CLASS, Role
@@ -49,7 +49,7 @@ def cache_path(pixels: np.ndarray, prompts_xyxy: np.ndarray) -> Path:
 def with_segments(view: View, segments: Segments, groups: list[int]) -> tuple[View, np.ndarray]:
     """The view with each segment that may be an unlabelled object, and which of them are clear."""
     boxes, size = segments.boxes_xyxy, np.array(view.pixels.shape[1::-1])
-    extent = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+    extent = extents(boxes)
     edges = (boxes[:, :2] < 4).sum(axis=1) + (boxes[:, 2:] > size - 4).sum(axis=1)
     labels = view.boxes_xyxy[~np.isin(view.classes, groups)]
     is_new = share_inside(boxes[:, None], labels).max(axis=1, initial=0) < 0.75

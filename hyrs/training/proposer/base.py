@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from hyrs.model.network import Network
 from hyrs.training.incremental.plan import LessonPlan
@@ -14,6 +15,9 @@ class SourceTrainer:
 
     Each method returns the views that the head then learns from, with any boxes that it added.
     """
+
+    teaching: ClassVar[Schedule] = Schedule(400, 3e-3, 0.05, batch=8, warmup=10)  # From few labels.
+    usual_cut: ClassVar[float] = 0.45  # The best threshold for most classes that it is so taught.
 
     def __init__(self, network: Network) -> None:
         self.network = network

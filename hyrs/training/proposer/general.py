@@ -48,6 +48,8 @@ class FirstCrop(Crop):
 
 
 class GeneralTrainer(GrowingTrainer):
+    teaching = Schedule(360, 1e-3, 0.05, batch=8, warmup=10)
+
     def __init__(self, network: Network) -> None:
         super().__init__(network)
         assert isinstance(network.proposer, GeneralProposer)

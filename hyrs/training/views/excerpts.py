@@ -6,16 +6,22 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from PIL import Image
 
 from hyrs.config import ModelConfig
-from hyrs.data.imagery.scales import choose_scales, scaled_size
+from hyrs.data.imagery.scales import scaled_size
 from hyrs.data.imagery.scene import Scene
 from hyrs.data.labels.boxes import BACKGROUND, CROWD
 from hyrs.data.labels.dataset import Sample
-from hyrs.training.views.render import View, ViewSpec, map_boxes, render
+from hyrs.geometry.overlap import extents
+from hyrs.model.searches import searches
+from hyrs.training.views.looks import vary_look
+from hyrs.training.views.render import View, map_boxes, turn
 
 IDEAL_SIZE = 50  # Pixels. An object is learned at that scale of its scene which brings it nearest.
-ZOOM = (0.7, 1.35)
+ZOOM = (0.65, 1.55)
+STRETCH = 0.07
+LOOKS = 0.7  # How much the colours vary, against the general model's training.
 ELSEWHERE = 0.2  # The share of views that lie anywhere in an image.
 
 
@@ -47,17 +53,16 @@ def pick_spots(
 def excerpts(
     samples: Sequence[Sample],
     spots: Sequence[Spot],
-    classes: Sequence[str],
     model: ModelConfig,
     rng: np.random.Generator,
-    augment: bool = True,
 ) -> Iterator[View]:
+    """A view's `spec` is the index of its sample."""
     opened = lru_cache(1)(lambda index: samples[index].open())
     for spot in sorted(spots, key=lambda spot: spot.sample):
-        view = _excerpt(
-            samples[spot.sample], opened(spot.sample), spot.label, classes, model, rng, augment
-        )
-        yield render(view, ViewSpec(augment=augment), rng)
+        view = _excerpt(samples[spot.sample], opened(spot.sample), spot.label, model, rng)
+        view = turn(view, rng) if rng.random() < 7 / 8 else view
+        pixels = np.array(vary_look(Image.fromarray(view.pixels), rng, LOOKS))
+        yield replace(view, pixels=pixels, spec=spot.sample)
 
 
 def _labels_of(sample: Sample, name: str) -> np.ndarray:
@@ -68,20 +73,26 @@ def _excerpt(
     sample: Sample,
     scene: Scene,
     label: int | None,
-    classes: Sequence[str],
     model: ModelConfig,
     rng: np.random.Generator,
-    augment: bool,
 ) -> View:
-    scales, size = choose_scales(scene, model, sample.scales), np.array(scene.size)
-    if label is None:
-        scale, focus, extent = rng.choice(scales), rng.uniform(0, size), np.zeros(2)
+    labels, classes, size = sample.labels, model.classes, np.array(scene.size)
+    passes = searches(scene, model, sample.scales)
+    # Anywhere in an image is learned as its labels are, since it is searched with them.
+    like = rng.integers(len(labels)) if label is None and len(labels) else label
+    if like is None:
+        scale = rng.choice([search.scale for search in passes])
     else:
-        corners = sample.labels.boxes_xyxy[label].reshape(2, 2)
+        scales = [search.scale for search in passes if labels.names[like] not in search.without]
+        ideal = IDEAL_SIZE / max(1, extents(labels.boxes_xyxy)[like])
+        scale = min(scales, key=lambda s: abs(math.log(s / ideal)))
+    if label is None:
+        focus, extent = rng.uniform(0, size), np.zeros(2)
+    else:
+        corners = labels.boxes_xyxy[label].reshape(2, 2)
         focus, extent = corners.mean(axis=0), np.ptp(corners, axis=0)
-        scale = min(scales, key=lambda s: abs(math.log(s * math.sqrt(extent.prod()) / IDEAL_SIZE)))
     zoom = np.array(scaled_size(scene, scale)) / size
-    zoom *= math.exp(rng.uniform(*np.log(ZOOM))) if augment else 1
+    zoom *= np.exp(rng.uniform(*np.log(ZOOM)) + rng.normal(0, STRETCH) * np.array([1, -1]))
     window = model.backbone.window * model.backbone.stride
     side = np.clip(1.3 * (extent * zoom).max(), window, 2 * window)
     span = np.minimum(side / zoom, size)
@@ -91,7 +102,7 @@ def _excerpt(
     width, height = (span * zoom).round().clip(1).astype(int).tolist()
     pixels = scene.read((*corner, *np.minimum(corner + span, size)), (width, height)).pixels
 
-    labels = sample.labels.only([*classes, BACKGROUND])
+    labels = labels.only([*classes, BACKGROUND])
     matrix = np.c_[np.diag([width, height] / span), -corner * [width, height] / span]
     labels = replace(labels, boxes_xyxy=map_boxes(labels.boxes_xyxy, matrix))
     return View.of(pixels, labels.within((0, 0, width, height)), classes)
