@@ -41,13 +41,14 @@ class Rules:
     radius: float = 0.3  # The default of each of the three `Thresholds`.
     objectness: float = 0.55
     score: float = 0.3
-    class_scores: tuple[tuple[str, float], ...] = ()  # In place of `score`, for these classes.
+    class_scores: tuple[tuple[str, float], ...] = ()  # In place of `score`, for taught classes.
 
     known_nms: float = 0.5  # Above this IoU, two boxes of one known class are duplicates.
     nested: float = 1  # They are duplicates too if more than this share of one lies in the other.
     unknown_nms: float = 0.45  # Above this IoU, two unknowns are duplicates.
     cover_iou: float = 0.5  # Above this IoU, an unknown lies on a known detection.
     confident: float = 0.3  # No unknown is reported on a known detection with this score.
+    nameless: float = 0  # Below this class score a proposal may be unknown, whatever its radius.
     faint: float = 0.1  # Without HUL, a proposal whose class score is lower may be unknown.
 
     lone_weight: float = 0.2
@@ -103,6 +104,7 @@ FORMAT_1_RULES = Rules(
     unknown_nms=0.45,
     cover_iou=0.5,
     confident=0.3,
+    nameless=0,
     faint=0.1,
     lone_weight=0.2,
     twin_gain=1.6,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -37,8 +36,9 @@ def faster_rcnn(device: torch.device, bfloat16: bool) -> Callable[[Path], object
 
 def timings(data: Path, scratch: Path) -> Iterator[Timing]:
     detector = hyrs.load()
-    device, config = detector.network.device, ModelConfig(detector.classes, PAPER.name, PAPER.head)
-    save_network(Network(replace(config, random_boxes=PAPER.random_boxes)), scratch)
+    design = {"backbone": PAPER.backbone, "proposals": PAPER.proposals, "head": PAPER.head}
+    device, config = detector.network.device, ModelConfig(detector.classes, PAPER.name, **design)  # type: ignore[arg-type]
+    save_network(Network(config), scratch)
     precisions = ["float32", *["bfloat16"] * has_bfloat16(device)]  # Emulated, it is far slower.
     peers = {f"Faster R-CNN, {p}": faster_rcnn(device, p == "bfloat16") for p in precisions}
     peers["the paper recipe"] = partial(hyrs.load(scratch).detect, scale=1)

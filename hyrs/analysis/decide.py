@@ -55,7 +55,13 @@ def _discounted(
 
 
 def may_be_unknown(run: Run, radius: float) -> np.ndarray:
-    return run.radius < radius if run.uses_radius else run.top_score < run.rules.faint
+    if not run.uses_radius:
+        return run.top_score < run.rules.faint
+    rules = run.rules
+    # A few labels place a class in the ball too loosely for its radius to overrule its score.
+    is_taught = np.isin(run.classes, [name for name, _ in rules.class_scores])[run.top_class]
+    named = is_taught & (run.top_score >= rules.faint)
+    return np.asarray(((run.radius < radius) & ~named) | (run.top_score < rules.nameless))
 
 
 def pruned(run: Run, thresholds: Thresholds) -> Run:

@@ -8,6 +8,7 @@ import typer
 from hyrs.cli.options import Bands, Device, Model, Scale, given_scales, read_data, tell
 from hyrs.cli.train import Seed
 from hyrs.errors import HyrsError
+from hyrs.outcome import Outcome
 from hyrs.paths import DEFAULT_MODEL, model_dir
 from hyrs.progress import Progress
 
@@ -68,6 +69,8 @@ def teach(
         options = effort, complete, seed
         network = teaching.teach(parent, samples, out, pick_device(device), report, *options)
     tell(f"Wrote {out}. New classes: {', '.join(network.config.new_classes) or 'none'}.")
+    for outcome in network.config.training["outcomes"]:
+        tell(str(Outcome(**outcome)))
 
 
 def _saved_labels(project: str | None, only: list[str] | None) -> "list[Sample]":

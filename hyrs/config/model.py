@@ -110,7 +110,6 @@ class ClassScale:
     name: str
     scale: Positive
     resolution: Positive | None = None  # Metres a pixel of the images that `scale` is meant for.
-    alone: bool = True  # Or else it was known before, and is sought at the usual scales too.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """From one image's features to its run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,6 +31,7 @@ def predict(
     low_precision: bool = True,
     block: Block | None = None,
     memo: Memo | None = None,
+    resting: Collection[str] = (),
 ) -> Runs:
     """If the patch is a `block` of a scene, only what the points in its core propose is kept.
 
@@ -43,7 +44,7 @@ def predict(
     )
     with autocast(network.device, low_precision):
         features = network.backbone(patch.pixels, low_precision, block, memo)
-        proposals = network.proposer.propose(features)
+        proposals = network.proposer.propose(features, list(map(config.classes.index, resting)))
         proposals = proposals.where(_worth_a_look(proposals.boxes_xyxy.cpu(), patch, config.output))
         appearance = network.appearance(features, proposals.boxes_xyxy)
         look = F.normalize(appearance[:, :LOOK], dim=1).cpu().numpy()

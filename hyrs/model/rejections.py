@@ -14,8 +14,10 @@ class Rejections(nn.Module):
     def __init__(self, channels: int, config: RejectionConfig) -> None:
         super().__init__()
         self.config = config
-        self.rejected = nn.Buffer(torch.zeros(config.rejected, channels + 1), config.rejected > 0)
-        self.accepted = nn.Buffer(torch.zeros(config.accepted, channels + 1), config.accepted > 0)
+        self.rejected, self.accepted = (  # A model with none stores none.
+            nn.Buffer(torch.zeros(rows, channels + 1), persistent=rows > 0)
+            for rows in (config.rejected, config.accepted)
+        )
 
     def forward(self, appearance: Tensor, boxes_xyxy: Tensor) -> Tensor:
         """Which boxes are all but the same as a rejected one, and less like any accepted one."""

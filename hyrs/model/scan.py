@@ -130,7 +130,9 @@ def _scan_blocks(
             block, patch = trimmed
             corner = block.extent[:2]
             with _turn_on(network):
-                runs = predict(network, patch, variants, low_precision, block, memo)
+                runs = predict(
+                    network, patch, variants, low_precision, block, memo, region.search.resting
+                )
             parts.append(
                 {
                     name: replace(

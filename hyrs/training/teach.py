@@ -18,12 +18,13 @@ from hyrs.data.labels.dataset import Sample
 from hyrs.data.labels.record import write_record
 from hyrs.errors import HyrsError
 from hyrs.model.network import Network, load_network, save_network
+from hyrs.outcome import Outcome
 from hyrs.paths import file_digest
 from hyrs.progress import Progress, Report
 from hyrs.training.incremental.bank import Bank
 from hyrs.training.incremental.check import Checked, cross_check, in_two
 from hyrs.training.incremental.lesson import learn
-from hyrs.training.incremental.outcomes import Outcome, judged
+from hyrs.training.incremental.outcomes import judged
 from hyrs.training.incremental.plan import LessonPlan
 from hyrs.training.incremental.rejected import remember_rejected
 from hyrs.training.incremental.sizes import class_scales
@@ -35,6 +36,7 @@ from hyrs.training.views.render import View
 
 VIEWS = 150
 HEAD = Schedule(250, 2e-3, 0.05, batch=256, warmup=10)
+CROP = 16  # Cells a side.
 FEW = 60  # Labels. With more, the effort grows as their square root.
 MOST = 4  # The most that it grows by.
 TRIAL = 0.35  # The steps of each of the two trials, against those of the lesson itself.
@@ -109,7 +111,7 @@ class _Lesson:
     ) -> None:
         self.parent, self.bank, self.samples, self.names = parent, bank, samples, names
         self.effort, self.complete, self.seed, self.report = effort, complete, seed, report
-        self.scales = class_scales(samples, names, parent.config)
+        self.scales = class_scales(samples, names)
         self.config = self._scaled(parent.config.grown(names, (FULL,)), names)
         spots = pick_spots(
             samples, dict.fromkeys(names, 1) | {BACKGROUND: 0.3}, math.ceil(VIEWS * effort), seed
@@ -161,7 +163,7 @@ class _Lesson:
         )
         # Every new class is listed, learned or not, so that the views' class numbers hold.
         listed = tuple(n for n in self.names if n in names or n in self.config.new_classes)
-        plan = LessonPlan(listed, proposer, head, self.complete, seed=self.seed)
+        plan = LessonPlan(listed, proposer, head, self.complete, CROP, seed=self.seed)
         network, bank = learn(
             self.parent,
             self.bank,

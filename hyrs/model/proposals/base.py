@@ -1,6 +1,7 @@
 """What a source of proposals is to the rest of HyRS."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import torch
@@ -31,8 +32,11 @@ class ProposalSource(nn.Module, ABC):
     """Built from its own settings, the model's classes and the backbone, which it does not keep."""
 
     @abstractmethod
-    def propose(self, features: Features) -> Proposals:
-        """The boxes of one image. In training mode, a source may draw new ones at each call."""
+    def propose(self, features: Features, resting: Collection[int] = ()) -> Proposals:
+        """The boxes of one image. In training mode, a source may draw new ones at each call.
+
+        `resting` are the classes whose lessons were given at another scale than this.
+        """
 
     def inherit(self, parent: "ProposalSource") -> None:
         """Start from the source that this one was grown from."""

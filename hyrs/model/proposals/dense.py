@@ -1,5 +1,6 @@
 """The dense proposer: at each cell, a box of a known class and a box of anything at all."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -125,9 +126,11 @@ class DenseProposer(ProposalSource):
         ]
 
     @torch.no_grad()
-    def propose(self, features: Features) -> Proposals:
+    def propose(self, features: Features, resting: Collection[int] = ()) -> Proposals:
         rows, columns, _ = features.cells.shape
         known = [tower(features.cells[None, ..., : self.appearance]) for tower in self.known]
+        for dense, ids in zip(known[1:], self.class_ids[1:], strict=True):
+            dense.logits[..., [n for n, k in enumerate(ids) if k in resting]] = -torch.inf
         anything = self._anything(features.cells)
         named = [(d.boxes_xyxy[0], d.logits[0].amax(dim=1).sigmoid()) for d in known]
         peaks = [self._peaks(*source, self.config.min_class_score, rows) for source in named]

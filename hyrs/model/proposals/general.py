@@ -1,5 +1,6 @@
 """The general proposer: one decoder for known classes and any object, and one a lesson."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,16 @@ class Found:
     classes: Dense
     objects: Dense  # Like those that people label.
     segments: Dense  # Like anything that SAM outlines.
+
+
+@dataclass(frozen=True)
+class Voice:
+    """What one decoder says of its classes at each point of an image."""
+
+    boxes_xyxy: Tensor
+    scores: Tensor  # [points, its classes]
+    ids: list[int]  # Those classes' numbers in the model.
+    at_home: Tensor  # [points, 1]: 1 where the ground looks like that of its lesson, or else 0.
 
 
 class Specialist(nn.Module):
@@ -58,16 +69,11 @@ class GeneralProposer(ProposalSource):
         return specialist
 
     def inherit(self, parent: ProposalSource) -> None:
-        """A new specialist starts by finding what the general decoder does."""
+        """A new specialist starts as a copy of the general decoder."""
         super().inherit(parent)
         assert isinstance(parent, GeneralProposer)
-        if len(self.specialists) == len(parent.specialists):
-            return
-        self.newest.decoder.load_state_dict(self.decoder.state_dict())
-        anything, general = [(self.objects, 0), (self.segments, 0)], self.class_ids[0]
-        for score, class_id in enumerate(self.class_ids[-1]):
-            known = [(self.known, general.index(class_id))] if class_id in general else None
-            self.newest.output.start_as(score, known or anything)
+        if len(self.specialists) > len(parent.specialists):
+            self.newest.decoder.load_state_dict(self.decoder.state_dict())
 
     def forward(self, cells: Tensor, pixels: Tensor) -> Found:
         decoded = self.decoder(cells, pixels)
@@ -80,56 +86,56 @@ class GeneralProposer(ProposalSource):
         return features.cells[None], pixels[None].to(features.cells.device)
 
     @torch.no_grad()
-    def propose(self, features: Features) -> Proposals:
+    def propose(self, features: Features, resting: Collection[int] = ()) -> Proposals:
         config, (rows, columns, _) = self.config, features.cells.shape
         inputs = self.inputs(features)
         found = self(*inputs)
-        named = [found.classes, *(specialist(*inputs) for specialist in self.specialists)]
-        homes = [self._at_home(specialist, features.cells) for specialist in self.specialists]
-        homes.insert(0, found.objects.logits[0] * 0)
-        scores = self._shared_out(named, homes)
+        voices = self._voices(found.classes, inputs, resting)
         anything = found.objects, found.segments
         objectness = (anything[0].logits.sigmoid() * anything[1].logits.sigmoid()).sqrt().flatten()
 
-        sources = [
-            (dense.boxes_xyxy[0], own.amax(dim=1), config.min_class_score)
-            for dense, own in zip(named, scores, strict=True)
-        ]
+        sources = [(v.boxes_xyxy, v.scores.amax(dim=1), config.min_class_score) for v in voices]
         sources += [(dense.boxes_xyxy[0], objectness, config.min_objectness) for dense in anything]
         chosen = [peaks(*source, rows, config.peak_share, config.nms) for source in sources]
         boxes = torch.cat([source[0][at] for source, at in zip(sources, chosen, strict=True)])
         points = torch.cat(chosen)
         # The outputs mostly agree, and then a box that was meant for a class is the one to keep.
         merit = torch.cat([source[1][at] for source, at in zip(sources, chosen, strict=True)])
-        merit[: sum(map(len, chosen[: len(named)]))] += 1
+        merit[: sum(map(len, chosen[: len(voices)]))] += 1
         kept = nms(boxes, merit, config.same_box)
         boxes, points = boxes[kept], points[kept]
 
         class_scores = boxes.new_zeros(len(boxes), self.classes)
-        for dense, own, ids, home in zip(named, scores, self.class_ids, homes, strict=True):
+        for voice in voices:
             # A point's scores vouch for its own box, and for another as far as the two agree.
-            agreement = iou(boxes, dense.boxes_xyxy[0, points])[:, None] ** config.agreement_power
-            vouched = agreement * own[points]
+            agreement = iou(boxes, voice.boxes_xyxy[points])[:, None] ** config.agreement_power
+            vouched = agreement * voice.scores[points]
             # On a lesson's own ground its names come first: a van is not left as a vehicle.
-            claim = home[points] * vouched.amax(dim=1, keepdim=True) / config.claim
+            claim = voice.at_home[points] * vouched.amax(dim=1, keepdim=True) / config.claim
             class_scores *= (1 - claim**2).clamp_min(0)
-            class_scores[:, ids] = class_scores[:, ids].maximum(vouched)
+            class_scores[:, voice.ids] = class_scores[:, voice.ids].maximum(vouched)
         origins = cell_points(rows, columns, self.stride).to(points.device)[points]
         return Proposals(boxes, origins, class_scores, objectness[points])
 
-    def _shared_out(self, named: list[Dense], homes: list[Tensor]) -> list[Tensor]:
-        """Each decoder's scores, [points, its classes].
+    def _voices(
+        self, general: Dense, inputs: tuple[Tensor, Tensor], resting: Collection[int]
+    ) -> list[Voice]:
+        """The general decoder's, then that of each specialist which has a class to find here.
 
-        A class that was taught again belongs to the newer decoder where the ground looks like
-        that lesson's, and to the older one elsewhere.
+        Where the ground looks like a lesson's, older decoders leave its classes to that lesson.
+        Elsewhere they still find them, so that teaching a known class again forgets nothing.
         """
-        scores = [dense.logits[0].sigmoid() for dense in named]
-        for newer, (ids, at_home) in enumerate(zip(self.class_ids, homes, strict=True)):
-            again = {k for k in ids if any(k in older for older in self.class_ids[:newer])}
-            for index, known in enumerate(self.class_ids[: newer + 1]):
-                columns = [column for column, k in enumerate(known) if k in again]
-                scores[index][:, columns] *= at_home if index == newer else 1 - at_home
-        return scores
+        scores = general.logits[0].sigmoid()
+        voices = [Voice(general.boxes_xyxy[0], scores, self.class_ids[0], 0 * scores[:, :1])]
+        for specialist, ids in zip(self.specialists, self.class_ids[1:], strict=True):
+            at_home = self._at_home(specialist, inputs[0][0])
+            for older in voices:
+                older.scores[:, [n for n, k in enumerate(older.ids) if k in ids]] *= 1 - at_home
+            if any(awake := [k not in resting for k in ids]):
+                dense = specialist(*inputs)
+                scores = dense.logits[0].sigmoid() * at_home.new_tensor(awake)
+                voices.append(Voice(dense.boxes_xyxy[0], scores, ids, at_home))
+        return voices
 
     def _at_home(self, specialist: nn.Module, cells: Tensor) -> Tensor:
         """[points, 1]: 1 or 0."""

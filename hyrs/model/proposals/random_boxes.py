@@ -1,5 +1,6 @@
 """The paper's source of proposals: boxes that know nothing of the image."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import torch
@@ -16,7 +17,7 @@ class RandomBoxes(ProposalSource):
         super().__init__()
         self.config, self.classes = config, len(classes)
 
-    def propose(self, features: Features) -> Proposals:
+    def propose(self, features: Features, resting: Collection[int] = ()) -> Proposals:
         (width, height), config, same_every_time = features.size, self.config, None
         if not self.training:
             count = round(config.count * max(1, width * height / 800**2))

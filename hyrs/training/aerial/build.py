@@ -32,7 +32,7 @@ from hyrs.training.views.roles import Role, among
 from hyrs.training.views.sampling import BalancedSampler
 
 PROPOSER = Schedule(7000, 4e-3, 0.1, batch=8, warmup=50, muon=True)
-HEAD = Schedule(2400, 2e-3, 0.05, batch=2)
+HEAD = Schedule(2000, 2e-3, 0.05, batch=2)
 CROP = 20  # Cells a side.
 CALIBRATION_VIEWS = 96
 SURE, POSSIBLE = 0.5, 0.25  # Scores at which an unlabelled object is named, and is ignored.
@@ -50,7 +50,15 @@ def design(classes: tuple[str, ...]) -> ModelConfig:
         "aerial",
         proposals=GeneralConfig(groups=GROUPS).grown(classes),
         scales=ScaleConfig(handover=90, reduced=0.4, crowd=40),
-        rules=Rules(twin_power=0, nested=0.85),
+        rules=Rules(
+            radius=0.45,
+            objectness=0.42,
+            score=0.4,
+            nested=0.85,
+            nameless=0.15,
+            lone_weight=0.64,
+            twin_gain=0,
+        ),
         resolution=0.5,
     )
 
@@ -88,7 +96,7 @@ def train(
     views = views[:: max(1, round(len(views) / head.steps))]
     views = [_with_model_labels(network, view) for view in tqdm(views, "Labelling", unit="view")]
     shares = dict.fromkeys(range(len(network.config.classes)), 1)
-    sampler = BalancedSampler(views, shares, {Role.OBJECT: 2})
+    sampler = BalancedSampler(views, shares, {Role.OBJECT: 3}, by_view=True)
     draw = examples.from_cached_views(network, views, sampler, extra_boxes=8)
     fit_head(
         network.head(FULL),

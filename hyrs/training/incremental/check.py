@@ -115,7 +115,7 @@ def _tests(samples: Sequence[Sample], names: Sequence[str], config: ModelConfig)
     tiles = []
     for sample in samples[:: 1 + len(samples) // 40]:
         passes = searches(sample.open(), config, sample.scales)
-        scale = max(search.scale for search in passes if set(names) - set(search.without))
+        scale = max(search.scale for search in passes if any(map(search.suits, names)))
         tiles += [(tile, np.prod(tile.size) * scale**2) for tile in sample.tiles(TILE / scale)]
     chosen, seen, spent = [], np.zeros(len(names)), 0.0
     while tiles and spent < PIXELS:
@@ -137,7 +137,9 @@ def _found(
     parts = [
         scan(network, scene, region, [FULL], memo=memos[region.scale])
         for region in regions
-        if set(known) - set(region.search.without)
+        if any(
+            region.search.suits(name) or name not in network.config.new_classes for name in known
+        )
     ]
     if not parts:
         return {}

@@ -1,29 +1,17 @@
 """What a lesson concludes from its check: which classes to learn, and the threshold of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from hyrs.config import ModelConfig
 from hyrs.data.labels.boxes import BACKGROUND
+from hyrs.outcome import Outcome
 from hyrs.training.incremental.check import Checked, Found
 
 CUTS = np.arange(0.15, 0.75, 0.01)
 DOUBT = 25  # With this many held-out labels, their threshold and the usual one count the same.
 MARGIN = 0.03  # By how much a trial must beat the parent on a class that the parent knows.
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The scores are average precisions on held-out labels, from 0 to 1."""
-
-    name: str
-    taught: bool  # Or else the parent's way of finding it is kept.
-    threshold: float
-    held_out: int = 0
-    parent: float | None = None
-    trial: float | None = None
 
 
 def judged(

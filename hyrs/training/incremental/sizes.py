@@ -5,44 +5,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hyrs.config.model import ClassScale, ModelConfig
+from hyrs.config.model import ClassScale
 from hyrs.data.labels.boxes import CROWD
 from hyrs.data.labels.dataset import Sample
 from hyrs.geometry.overlap import extents
 
-COMFORTABLE = (28, 95)  # Pixels, as the root of a box's area. Such objects need no rescaling.
-ENLARGED_TO, REDUCED_TO = 42, 65
+# Sizes are in pixels, as the root of a box's area.
+COMFORTABLE = (28, 80)  # Such objects need no rescaling.
+TOLERABLE = (20, 140)  # A class that is this large at the lesson's scale needs none of its own.
+ENLARGED_TO, REDUCED_TO = 42, 60
 LARGEST = 3  # A scale costs its square in time.
 
 
-def class_scales(
-    samples: Sequence[Sample], names: Sequence[str], model: ModelConfig
-) -> tuple[ClassScale, ...]:
-    metres = [(place := s.open().georeference) and min(place.resolution) for s in samples]
-    return tuple(_class_scale(name, samples, metres, model) for name in names)
-
-
-def _class_scale(
-    name: str, samples: Sequence[Sample], metres: Sequence[float | None], model: ModelConfig
-) -> ClassScale:
-    sizes = [
-        extents(s.labels.where(s.labels.kinds != CROWD).only([name]).boxes_xyxy) for s in samples
-    ]
-    stated = [m for m, found in zip(metres, sizes, strict=True) if m and len(found)]
+def class_scales(samples: Sequence[Sample], names: Sequence[str]) -> tuple[ClassScale, ...]:
+    """Classes share a scale where they can: they are then told apart, and found in one pass."""
+    labelled = [s for s in samples if len(s.labels.only(names))]
+    metres = [(place := s.open().georeference) and min(place.resolution) for s in labelled]
+    stated = list(filter(None, metres))
     resolution = float(f"{np.median(stated):.3g}") if stated else None
-    alike = [
-        s * (m / resolution if m and resolution else 1) for s, m in zip(sizes, metres, strict=True)
-    ]
-    typical = float(np.median(np.concatenate(alike)))
-    wanted = (
-        ENLARGED_TO
-        if typical < COMFORTABLE[0]
-        else REDUCED_TO
-        if typical > COMFORTABLE[1]
-        else typical
-    )
-    # In steps of a half octave, so that classes of about one size share a pass.
-    scale = min(LARGEST, float(f"{2 ** (round(2 * math.log2(wanted / typical)) / 2):.2g}"))
-    earlier = {known.name: known.alone for known in model.class_scales}
-    alone = name not in model.classes or earlier.get(name, False)
-    return ClassScale(name, scale, resolution, alone)
+
+    def typical(classes: Sequence[str]) -> float:
+        sizes = [
+            extents(sample.labels.where(sample.labels.kinds != CROWD).only(classes).boxes_xyxy)
+            * (own / resolution if own and resolution else 1)
+            for sample, own in zip(labelled, metres, strict=True)
+        ]
+        return float(np.median(np.concatenate(sizes)))
+
+    def scale_of(name: str) -> float:
+        shared, size = _scale_for(typical(names)), typical([name])
+        if shared * size > TOLERABLE[1]:
+            return _in_steps(COMFORTABLE[1] / size)
+        return shared if shared * size >= TOLERABLE[0] else _scale_for(size)
+
+    return tuple(ClassScale(name, scale_of(name), resolution) for name in names)
+
+
+def _scale_for(size: float) -> float:
+    wanted = ENLARGED_TO if size < COMFORTABLE[0] else REDUCED_TO if size > COMFORTABLE[1] else size
+    return _in_steps(wanted / size)
+
+
+def _in_steps(scale: float) -> float:
+    """Of half an octave."""
+    return min(LARGEST, float(f"{2 ** (round(2 * math.log2(scale)) / 2):.2g}"))

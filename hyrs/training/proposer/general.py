@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hyrs.model.boxes import sides
+from hyrs.model.boxes import centres, sides
+from hyrs.model.device import autocast
 from hyrs.model.network import Network
 from hyrs.model.proposals.decoder import GREY
 from hyrs.model.proposals.dense import cell_points, peaks
@@ -48,7 +49,8 @@ class FirstCrop(Crop):
 
 
 class GeneralTrainer(GrowingTrainer):
-    teaching = Schedule(360, 1e-3, 0.05, batch=8, warmup=10)
+    teaching = Schedule(300, 1e-3, 0.05, batch=6, warmup=10)
+    sure, possible = 0.65, 0.35
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)
@@ -69,7 +71,12 @@ class GeneralTrainer(GrowingTrainer):
     ) -> Sequence[CachedView]:
         """It learns objects of no class from the views' own boxes, so it does no self-training."""
         proposer, ids = self.proposer, self.proposer.class_ids[0]
-        sampler = BalancedSampler(views, dict.fromkeys(ids, 1), {Role.OBJECT: 4, Role.FOUND: 4})
+        # The classes that are in the most views are also the most varied.
+        seen = torch.cat([view.classes.unique() for view in views])
+        shares = {
+            k: 2 if k in self.groups or (seen == k).sum() > len(views) / 8 else 1 for k in ids
+        }
+        sampler = BalancedSampler(views, shares, {Role.OBJECT: 5, Role.FOUND: 4}, by_view=True)
 
         def loss(rng: np.random.Generator) -> Tensor:
             batch = self._batch(self._first_crop, views, sampler, schedule.batch, crop, rng)
@@ -105,12 +112,33 @@ class GeneralTrainer(GrowingTrainer):
         plan: LessonPlan,
         progress: Callable[[float], object],
     ) -> Sequence[CachedView]:
-        """The backbone's channels have a mean of 0 on the images that the model was built on."""
+        self._start_outputs(views[::5])
+        # The backbone's channels have a mean of 0 on the images that the model was built on.
         backbone, device = self.network.backbone, self.network.device
         means = [view.features(device).cells.mean(dim=(0, 1)) for view in views[::4]]
         mean = torch.stack(means).mean(dim=0)[: backbone.appearance_channels]
         self.proposer.newest.home[: len(mean)] = mean / mean.square().sum()
         return super().lesson(views, taught, plan, progress)
+
+    @torch.no_grad()
+    def _start_outputs(self, views: Sequence[CachedView]) -> None:
+        """Each class starts as the known class that its labels are taken for, or as any object."""
+        proposer, device = self.proposer, self.network.device
+        scores, classes = [], []
+        for view in views:
+            cells, pixels = proposer.inputs(view.features(device))
+            with autocast(device):
+                logits = proposer(cells, pixels).classes.logits[0].cpu()
+            points = cell_points(cells.shape[1], cells.shape[2], proposer.stride)
+            nearest = torch.cdist(centres(view.boxes_xyxy), points).argmin(dim=1)
+            scores.append(logits[nearest].sigmoid())
+            classes.append(view.classes)
+        for score, class_id in enumerate(proposer.class_ids[-1]):
+            mine = torch.cat(scores)[torch.cat(classes) == class_id]
+            likeness, like = (mine.sum(dim=0) / max(1, len(mine))).max(dim=0)
+            anything = [(proposer.objects, 0), (proposer.segments, 0)]
+            known = [(proposer.known, int(like))]
+            proposer.newest.output.start_as(score, known if likeness > PLAUSIBLE else anything)
 
     def _fit_newest(
         self,

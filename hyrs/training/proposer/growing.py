@@ -18,6 +18,8 @@ from hyrs.training.views.sampling import BalancedSampler
 
 
 class GrowingTrainer(SourceTrainer, ABC):
+    sure, possible = 0.5, 0.2  # The scores at which a find becomes a label, and is ignored.
+
     def lesson(
         self,
         views: Sequence[CachedView],
@@ -40,7 +42,7 @@ class GrowingTrainer(SourceTrainer, ABC):
             return views
         half = (schedule.steps + 1) // 2
         train(ignoring_lookalikes(self.network, views, taught), half, plan.seed)
-        marked = with_detections(self._newest_finds, views)
+        marked = with_detections(self._newest_finds, views, self.sure, self.possible)
         train(marked, half, plan.seed + 1)
         return marked
 

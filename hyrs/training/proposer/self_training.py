@@ -17,7 +17,6 @@ from hyrs.training.views.roles import Role, among
 FOUND_PER_IMAGE = 7  # On average, labelled objects included.
 LIKELY_PER_IMAGE = 22
 LEAST = 0.15
-SURE, POSSIBLE = 0.5, 0.2  # Class scores in a lesson: a label, and an ignored area.
 
 FindObjects = Callable[[CachedView], tuple[Tensor, Tensor]]  # Boxes and their objectness.
 # Boxes with at least this score, their scores and their classes.
@@ -40,15 +39,17 @@ def add_found_objects(find: FindObjects, views: Sequence[CachedView]) -> list[Ca
     return [_labelled(view, *found[view.source], *cuts) for view in views]
 
 
-def with_detections(find: FindClasses, views: Sequence[CachedView]) -> list[CachedView]:
+def with_detections(
+    find: FindClasses, views: Sequence[CachedView], sure: float, possible: float
+) -> list[CachedView]:
     """Sure finds of the taught classes become labels, and doubtful ones are ignored."""
     marked = []
     for view in views:
-        boxes, scores, classes = (column.cpu() for column in find(view, POSSIBLE))
+        boxes, scores, classes = (column.cpu() for column in find(view, possible))
         judged = view.boxes_xyxy[among(view.roles, Role.KNOWN, Role.REJECTED)]
         free = F.pad(iou(boxes[:, None], judged), (0, 1)).amax(dim=1) < 0.25
         free &= ~inside_any(centres(boxes), judged)
-        roles = torch.where(scores > SURE, Role.KNOWN, Role.IGNORED)
+        roles = torch.where(scores > sure, Role.KNOWN, Role.IGNORED)
         marked.append(view.with_boxes(boxes[free], roles[free], classes[free]))
     return marked
 

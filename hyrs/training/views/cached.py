@@ -107,7 +107,7 @@ def cache_views(network: Network, rendered: Iterable[View]) -> list[CachedView]:
         size, stride = (view.pixels.shape[1], view.pixels.shape[0]), network.backbone.stride
         boxes, classes, roles = map(torch.from_numpy, (view.boxes_xyxy, view.classes, view.roles))
         origin = view.matrix, view.source, view.spec, view.unlabelled, view.segmented
-        views.append(CachedView(path, size, stride, boxes, classes, roles, *origin))
+        views.append(CachedView(path, size, stride, boxes.float(), classes, roles, *origin))
         paths |= (files := {path, _pixels_of(path)})
         for file in files:
             spent += file.stat().st_size

@@ -43,9 +43,9 @@ def pick_spots(
             for index in rng.permutation(len(samples)).tolist()
             if len(labels := _labels_of(samples[index], name))
         ]
-        for turn in range(math.ceil((1 - ELSEWHERE) * count * share / total) * bool(queues)):
-            index, labels = queues[turn % len(queues)]
-            spots.append(Spot(index, int(labels[turn // len(queues) % len(labels)])))
+        for number in range(math.ceil((1 - ELSEWHERE) * count * share / total) * bool(queues)):
+            index, labels = queues[number % len(queues)]
+            spots.append(Spot(index, int(labels[number // len(queues) % len(labels)])))
     anywhere = np.resize(rng.permutation(len(samples)), round(ELSEWHERE * count))
     return spots + [Spot(index, None) for index in anywhere.tolist()]
 
@@ -83,7 +83,7 @@ def _excerpt(
     if like is None:
         scale = rng.choice([search.scale for search in passes])
     else:
-        scales = [search.scale for search in passes if labels.names[like] not in search.without]
+        scales = [search.scale for search in passes if search.suits(labels.names[like])]
         ideal = IDEAL_SIZE / max(1, extents(labels.boxes_xyxy)[like])
         scale = min(scales, key=lambda s: abs(math.log(s / ideal)))
     if label is None:

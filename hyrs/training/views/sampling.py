@@ -10,10 +10,17 @@ from hyrs.training.views.roles import Role
 
 class BalancedSampler:
     def __init__(
-        self, views: Sequence[CachedView], classes: Mapping[int, int], roles: Mapping[Role, int]
+        self,
+        views: Sequence[CachedView],
+        classes: Mapping[int, int],
+        roles: Mapping[Role, int],
+        by_view: bool = False,
     ) -> None:
-        """The mappings say how often boxes of each class, and of each other role, are drawn."""
-        self.views = len(views)
+        """The mappings say how often boxes of each class, and of each other role, are drawn.
+
+        `by_view` makes all views that hold one equally likely, however many each holds.
+        """
+        self.views, self.by_view = len(views), by_view
         boxes = np.array(
             [
                 (index, box, *label)
@@ -33,7 +40,10 @@ class BalancedSampler:
         """Any view, or the view and box index of an object, its class drawn first."""
         if not (on_object and self.objects):
             return int(rng.integers(self.views)), None
-        view, box = rng.choice(self.objects[rng.integers(len(self.objects))])
+        members = self.objects[rng.integers(len(self.objects))]
+        if self.by_view:
+            members = members[members[:, 0] == rng.choice(np.unique(members[:, 0]))]
+        view, box = rng.choice(members)
         return int(view), int(box)
 
 
