@@ -47,15 +47,24 @@ class Detector:
         thresholds: Thresholds | None = None,
         scale: float | Sequence[float] = (),
         bands: Bands | None = None,
+        outlines: bool = False,
     ) -> pd.DataFrame:
-        """Detections, best first. `scale` is one magnification or several to search at."""
+        """Detections, best first. `scale` is one magnification or several to search at.
+
+        `outlines` adds each one's polygon and its measures, and needs `hyrs[outlines]`.
+        """
         if isinstance(image, str | Path):
             scene = open_scene(Path(image), bands)
         else:
             scene = ArrayScene(np.asarray(image), bands=bands)
         thresholds, scales = thresholds or Thresholds(), np.atleast_1d(scale).tolist()
         run = self.runs(scene, scales, thresholds, cached=False)[FULL]
-        return detection_table(run, decide(run, thresholds)).drop(columns="image")
+        table = detection_table(run, decide(run, thresholds)).drop(columns="image")
+        if not outlines:
+            return table
+        from hyrs.outlines import outlined_table
+
+        return outlined_table(table, scene, self.network.device.type)
 
     def embed(
         self,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hyrs.cli.options import Bands, Device, Model, Scale, given_scales, read_data, tell
+from hyrs.cli.options import Bands, Device, Model, Only, Scale, given_scales, read_data, tell
 from hyrs.cli.train import Seed
 from hyrs.errors import HyrsError
 from hyrs.outcome import Outcome
@@ -25,9 +25,7 @@ def teach(
     project: Annotated[
         str | None, typer.Option(help="Without --data: use just this project's labels.")
     ] = None,
-    only: Annotated[
-        list[str] | None, typer.Option(help="Use just this class's labels. Can be repeated.")
-    ] = None,
+    only: Only = None,
     complete: Annotated[
         bool, typer.Option("--complete", help="Every object of these classes is labelled.")
     ] = False,
@@ -48,14 +46,19 @@ def teach(
     from tqdm import tqdm
 
     parent = model_dir(model)
-    samples = read_data(data, "taught", bands).samples if data else _saved_labels(project, only)
+    if data:
+        samples = read_data(data, "taught", bands, only=only).samples
+    else:
+        samples = _saved_labels(project, only)
     samples = [replace(sample, scales=given_scales(scale) or sample.scales) for sample in samples]
     if only:
         samples = [replace(s, labels=s.labels.renamed(only).only(only)) for s in samples]
 
     from hyrs.model.device import pick_device
+    from hyrs.points import boxed
     from hyrs.training import teach as teaching
 
+    samples = boxed(samples, parent, device, tell)
     layout = "{l_bar}{bar}| {elapsed}"
     with tqdm(desc="Starting", total=100, bar_format=layout, miniters=0, disable=as_json) as bar:
 

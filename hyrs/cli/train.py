@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hyrs.cli.options import Bands, Device, read_data, tell
+from hyrs.cli.options import Bands, Device, Only, read_data, tell
 from hyrs.errors import HyrsError
 from hyrs.paths import model_dir, models_in
 
@@ -41,6 +41,7 @@ def train(
         str | None,
         typer.Option(help="Only print this model's or recipe's settings, as a file for --config."),
     ] = None,
+    only: Only = None,
     ablations: Annotated[
         bool, typer.Option("--ablations", help="Also train heads without DOL, HUL and HML.")
     ] = False,
@@ -62,11 +63,12 @@ def train(
 
     from hyrs.data.labels.protocol import all_classes, read_protocol
     from hyrs.model.device import device_summary, pick_device
+    from hyrs.points import boxed
     from hyrs.training import ranks
     from hyrs.training.protocol import Options, occupied, train_protocol
     from hyrs.training.recipes.files import read_recipe
 
-    settings, split = read_recipe(config, recipe), read_data(data, "train", bands)
+    settings, split = read_recipe(config, recipe), read_data(data, "train", bands, only=only)
     chosen = read_protocol(protocol) if protocol else all_classes(split.samples)
     outs = {n: out / f"seed-{n}" if seeds > 1 else out for n in range(seed, seed + seeds)}
     if seeds > 1 and set(models_in(out)) - {m for s in out.glob("seed-*") for m in models_in(s)}:
@@ -75,13 +77,14 @@ def train(
     with ranks.joined(where):
         if ranks.rank() == 0:
             tell(f"Device: {device_summary(device)}.")
+        samples = boxed(split.samples, device=device, tell=tell)
         for number, folder in outs.items():
             options = Options(settings, number, steps, tasks, ablations, split.made)
-            folders += train_protocol(chosen, split.samples, folder, options, where)
+            folders += train_protocol(chosen, samples, folder, options, where)
     if ranks.rank():
         return
     try:
-        _score(folders, data, bands, where)
+        _score(folders, data, bands, only, where)
         if seeds > 1:
             from hyrs.analysis.tables import seed_table
 
@@ -91,7 +94,13 @@ def train(
     tell(f"Wrote {', '.join(map(str, folders))}.")
 
 
-def _score(folders: list[Path], data: Path, bands: str | None, device: "torch.device") -> None:
+def _score(
+    folders: list[Path],
+    data: Path,
+    bands: str | None,
+    only: list[str] | None,
+    device: "torch.device",
+) -> None:
     from hyrs.evaluation import record_results  # A bare GPU box may lack pyarrow.
 
-    record_results(folders, read_data(data, "val", bands, folders[-1]).samples, device)
+    record_results(folders, read_data(data, "val", bands, folders[-1], only).samples, device)

@@ -8,9 +8,9 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import get_colorscale
 
-from hyrs.figures.canvas import data_url
 from hyrs.figures.chart import SELECTED, Chart, Series
 from hyrs.figures.colours import KNOWN
+from hyrs.figures.pictures import data_url
 
 MARKERS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x")
 GLYPHS = "●■◆▲✚▼✖"  # The same shapes, as text.

@@ -113,9 +113,11 @@ class _Lesson:
         self.effort, self.complete, self.seed, self.report = effort, complete, seed, report
         self.scales = class_scales(samples, names)
         self.config = self._scaled(parent.config.grown(names, (FULL,)), names)
-        spots = pick_spots(
-            samples, dict.fromkeys(names, 1) | {BACKGROUND: 0.3}, math.ceil(VIEWS * effort), seed
-        )
+        # A class with one label soon has nothing more to show.
+        counts = Counter(name for sample in samples for name in sample.labels.names)
+        shares = {name: counts[name] ** 0.5 for name in names}
+        shares[BACKGROUND] = 0.3 * max(shares.values(), default=1) * (BACKGROUND in counts)
+        spots = pick_spots(samples, shares, math.ceil(VIEWS * effort), seed) if names else []
 
         def rendered() -> Iterator[View]:
             for done, view in enumerate(
@@ -124,7 +126,7 @@ class _Lesson:
                 report(Progress("Looking at your images", 0.2 * done / len(spots)))
                 yield view
 
-        self.views = cache_views(parent, rendered()) if names else []
+        self.views = cache_views(parent, rendered())
 
     def check(self) -> dict[str, Checked]:
         starts = iter((0.2, 0.42))
@@ -163,7 +165,7 @@ class _Lesson:
         )
         # Every new class is listed, learned or not, so that the views' class numbers hold.
         listed = tuple(n for n in self.names if n in names or n in self.config.new_classes)
-        plan = LessonPlan(listed, proposer, head, self.complete, CROP, seed=self.seed)
+        plan = LessonPlan(listed, proposer, head, self.complete, CROP, seed=self.seed, even=False)
         network, bank = learn(
             self.parent,
             self.bank,

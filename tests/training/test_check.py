@@ -43,9 +43,9 @@ def test_a_class_is_brought_to_a_comfortable_size(plain, side, scale):
 
 
 def test_classes_share_a_scale_unless_one_is_far_larger(plain):
-    labels = [("car", 40, 0)] * 3 + [("bus", 110, 0), ("jet", 320, 0)]
-    scales = class_scales([sample(plain, *labels)], ["car", "bus", "jet"])
-    assert [chosen.scale for chosen in scales] == [1, 1, 0.25]
+    labels = [("car", 40, 0)] * 9 + [("bus", 110, 0), ("jet", 320, 0)] * 3 + [("dam", 400, 0)]
+    scales = class_scales([sample(plain, *labels)], ["car", "bus", "jet", "dam"])
+    assert [chosen.scale for chosen in scales] == [1, 1, 0.25, 1]
 
 
 def test_a_scale_remembers_the_resolution_of_its_images(tmp_path):

@@ -15,3 +15,4 @@ class LessonPlan:
     crop: int = 14  # Cells a side of what the proposer trains on.
     variants: tuple[str, ...] = (FULL,)
     seed: int = 0
+    even: bool = True  # Or else a class with fewer labels is drawn less often.

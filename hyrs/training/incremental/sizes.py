@@ -14,6 +14,7 @@ from hyrs.geometry.overlap import extents
 COMFORTABLE = (28, 80)  # Such objects need no rescaling.
 TOLERABLE = (20, 140)  # A class that is this large at the lesson's scale needs none of its own.
 ENLARGED_TO, REDUCED_TO = 42, 60
+ENOUGH = 3  # Fewer labels than this say too little of how large their class is.
 LARGEST = 3  # A scale costs its square in time.
 
 
@@ -34,6 +35,8 @@ def class_scales(samples: Sequence[Sample], names: Sequence[str]) -> tuple[Class
 
     def scale_of(name: str) -> float:
         shared, size = _scale_for(typical(names)), typical([name])
+        if sum(sample.labels.names.count(name) for sample in labelled) < ENOUGH:
+            return shared
         if shared * size > TOLERABLE[1]:
             return _in_steps(COMFORTABLE[1] / size)
         return shared if shared * size >= TOLERABLE[0] else _scale_for(size)

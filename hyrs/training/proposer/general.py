@@ -50,6 +50,7 @@ class FirstCrop(Crop):
 
 class GeneralTrainer(GrowingTrainer):
     teaching = Schedule(300, 1e-3, 0.05, batch=6, warmup=10)
+    usual_cut = 0.5
     sure, possible = 0.65, 0.35
 
     def __init__(self, network: Network) -> None:

@@ -1,10 +1,12 @@
 """The lesson of a proposer that grows a new part for it. Only that part learns."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 
+import torch
 from torch import Tensor
 
 from hyrs.training.incremental.lookalikes import ignoring_lookalikes
@@ -29,8 +31,14 @@ class GrowingTrainer(SourceTrainer, ABC):
     ) -> Sequence[CachedView]:
         schedule, steps = plan.proposer, count(1)
 
+        seen = torch.cat([view.classes for view in views])
+        numbers = {class_id: int((seen == class_id).sum()) for class_id in taught}
+        by_number = {
+            k: math.ceil(4 * (n / max(1, *numbers.values())) ** 0.5) for k, n in numbers.items()
+        }
+
         def train(marked: Sequence[CachedView], length: int, seed: int) -> None:
-            shares = dict.fromkeys(taught, 4)
+            shares = dict.fromkeys(taught, 4) if plan.even else by_number
             sampler = BalancedSampler(marked, shares, {Role.REJECTED: len(taught)})
             self._fit_newest(
                 *(marked, sampler, replace(schedule, steps=length), plan.crop, seed),

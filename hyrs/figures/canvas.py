@@ -1,5 +1,0 @@
-"""Until its callers import it from `pictures`."""
-
-from hyrs.figures.pictures import data_url
-
-__all__ = ["data_url"]
