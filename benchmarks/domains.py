@@ -77,7 +77,7 @@ def untaught(run: Run, samples: Sequence[Sample]) -> dict[str, float]:
     if labelled := sorted(set(run.truth.names) & set(run.classes)):
         return scores | {"known F1": at_default(run, labelled)[0]}
     named = np.array(run.classes)[run.top_class[decision.known]]
-    return scores | {"invented": np.count_nonzero(named != "vehicle")}
+    return scores | {"invented": int((named != "vehicle").sum())}
 
 
 def taught(run: Run, lesson: Sequence[Sample]) -> dict[str, float]:

@@ -15,9 +15,7 @@ class Outcome:
     trial: float | None = None
 
     def __str__(self) -> str:
-        did = (
-            f"learned, with a threshold of {self.threshold:g}" if self.taught else "left as it was"
-        )
+        did = f"learned, with threshold {self.threshold:g}" if self.taught else "left as it was"
         if self.trial is None:
             return f"{self.name}: {did}. There are too few labels to check a lesson on it."
         before = "" if self.parent is None else f", and the parent {100 * self.parent:.0f}"

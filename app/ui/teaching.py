@@ -8,8 +8,10 @@ import pandas as pd
 import streamlit as st
 
 from hyrs.analysis.detections import Detections
+from hyrs.config import read_config
 from hyrs.data.labels.boxes import UNKNOWN
 from hyrs.figures import pictures
+from hyrs.outcome import Outcome
 from hyrs.paths import MODEL_CARD
 from hyrs.project import Project
 from hyrs.project.editing import display_name
@@ -124,6 +126,9 @@ def _outcome(project: Project, lesson: Lesson) -> None:
             )
     for note in lesson.notes:
         st.warning(plain(note))
+    if (lesson.folder / MODEL_CARD).exists():
+        for outcome in read_config(lesson.folder).training.get("outcomes", ()):
+            st.caption(plain(Outcome(**outcome)))
     if lesson.result and lesson.result["images"]:
         _changes(project, lesson, lesson.result)
 

@@ -11,6 +11,9 @@ from hyrs.model.boxes import sides
 class Rejections(nn.Module):
     """A row is a box's unit appearance, then the logarithm of its size."""
 
+    rejected: Tensor
+    accepted: Tensor
+
     def __init__(self, channels: int, config: RejectionConfig) -> None:
         super().__init__()
         self.config = config

@@ -100,5 +100,5 @@ def test_a_new_class_is_always_taught_and_an_unchecked_old_one_is_not():
         ("van", True),
     ]
     assert str(outcomes[0]) == (
-        "pool: learned, with a threshold of 0.45. On 3 held-out labels a trial scored 0 AP."
+        "pool: learned, with threshold 0.45. On 3 held-out labels a trial scored 0 AP."
     )

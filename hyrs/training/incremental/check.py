@@ -1,8 +1,9 @@
-"""A lesson's check of itself: learn from half of the images, and look for the labels of the rest."""
+"""A lesson's check of itself: learn from half of the images, and be scored on the rest."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -91,12 +92,13 @@ def cross_check(
     A class whose labels are all on one side cannot be checked, and is left out.
     """
     sides = halves(samples, names)
-    totals = [sum(_counts(samples[k], names) for k in np.flatnonzero(sides == s)) for s in (0, 1)]
-    both = tuple(np.array(names, object)[np.broadcast_to(np.minimum(*totals) > 0, len(names))])
+    counts = np.array([_counts(sample, names) for sample in samples])
+    fewer = np.minimum(counts[sides == 0].sum(axis=0), counts[sides == 1].sum(axis=0))
+    both = tuple(compress(names, fewer > 0))
     before, after = dict.fromkeys(both, NOTHING), dict.fromkeys(both, NOTHING)
     for side in (0, 1) if both else ():
         student = learn_from(np.flatnonzero(sides != side), both)
-        held_out = [samples[index] for index in np.flatnonzero(sides == side)]
+        held_out = list(compress(samples, sides == side))
         for tile in _tests(held_out, both, config):
             memos = defaultdict[float, Memo](dict)
             for network, total in ((parent, before), (student, after)):
@@ -107,7 +109,7 @@ def cross_check(
 
 def _counts(sample: Sample, names: Sequence[str]) -> np.ndarray:
     whole = sample.labels.where(sample.labels.kinds == PLAIN).names
-    return np.array([whole.count(name) for name in names])
+    return np.array([whole.count(name) for name in names], int)
 
 
 def _tests(samples: Sequence[Sample], names: Sequence[str], config: ModelConfig) -> list[Sample]:

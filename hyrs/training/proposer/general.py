@@ -90,18 +90,13 @@ class GeneralTrainer(GrowingTrainer):
             # What SAM would outline is no evidence against an object, wherever it is.
             unlike = (1 - 2 * found.segments.logits.detach().sigmoid()).clamp_min(0)
             unlike = unlike.where(batch.objects.offset[..., None] > 1, 1)
-            parts = (
-                (1.5, found.classes, batch.labelled, is_class, background),
-                (
-                    1,
-                    found.objects,
-                    batch.objects,
-                    every,
-                    batch.objects_background[..., None] * unlike,
-                ),
-                (0.7, found.segments, batch.segments, every, batch.segments_background[..., None]),
+            no_object = batch.objects_background[..., None] * unlike
+            no_segment, giou = batch.segments_background[..., None], self.giou
+            return (
+                1.5 * output_loss(found.classes, batch.labelled, is_class, background, giou)
+                + output_loss(found.objects, batch.objects, every, no_object, giou)
+                + 0.7 * output_loss(found.segments, batch.segments, every, no_segment, giou)
             )
-            return torch.stack([w * output_loss(*part, self.giou) for w, *part in parts]).sum()
 
         fit(proposer, loss, schedule, seed, checkpoints / "Proposer.safetensors")
         return views
