@@ -65,7 +65,7 @@ def scan(
     for search, wanted in further_searches(region.search, next(iter(parts[0].values())), config):
         for further in _regions(scene, search, config):
             needed = _holds(_cores(scene, further), wanted).any(axis=0)
-            if blocks := tuple(compress(further.blocks, needed)):
+            if blocks := tuple(compress(further.blocks, np.atleast_1d(needed))):
                 further = replace(further, blocks=blocks)
                 runs = scan_blocks(further, lambda: None, None)
                 parts.append(_where(runs, partial(_on, ground)))

@@ -20,6 +20,7 @@ from hyrs.model.proposals.dense import Dense, cell_points, peaks
 @dataclass(frozen=True)
 class Found:
     classes: Dense
+    groups: Dense  # Classes that hold other objects, and so need a box of their own at a point.
     objects: Dense  # Like those that people label.
     segments: Dense  # Like anything that SAM outlines.
 
@@ -55,8 +56,11 @@ class GeneralProposer(ProposalSource):
         self.config, self.stride, self.classes = config, backbone.stride, len(classes)
         self.class_ids = [list(map(classes.index, names)) for names in config.decoders]
         self.decoder = Decoder(backbone.channels, self.stride, config)
-        self.known, self.objects, self.segments = (
-            Output(scores, self.stride, config) for scores in (len(config.decoders[0]), 1, 1)
+        self.group_ids = [k for k in self.class_ids[0] if classes[k] in config.groups]
+        self.single_ids = [k for k in self.class_ids[0] if k not in self.group_ids]
+        self.known, self.groups, self.objects, self.segments = (
+            Output(max(1, scores), self.stride, config)
+            for scores in (len(self.single_ids), len(self.group_ids), 1, 1)
         )
         self.specialists = nn.ModuleList(
             Specialist(len(names), backbone, config) for names in config.decoders[1:]
@@ -77,7 +81,9 @@ class GeneralProposer(ProposalSource):
 
     def forward(self, cells: Tensor, pixels: Tensor) -> Found:
         decoded = self.decoder(cells, pixels)
-        return Found(self.known(decoded), self.objects(decoded), self.segments(decoded))
+        return Found(
+            *(part(decoded) for part in (self.known, self.groups, self.objects, self.segments))
+        )
 
     def inputs(self, features: Features) -> tuple[Tensor, Tensor]:
         """One image as a batch, with pixels for all of its last cells."""
@@ -90,7 +96,7 @@ class GeneralProposer(ProposalSource):
         config, (rows, columns, _) = self.config, features.cells.shape
         inputs = self.inputs(features)
         found = self(*inputs)
-        voices = self._voices(found.classes, inputs, resting)
+        voices = self._voices(found, inputs, resting)
         anything = found.objects, found.segments
         objectness = (anything[0].logits.sigmoid() * anything[1].logits.sigmoid()).sqrt().flatten()
 
@@ -118,15 +124,19 @@ class GeneralProposer(ProposalSource):
         return Proposals(boxes, origins, class_scores, objectness[points])
 
     def _voices(
-        self, general: Dense, inputs: tuple[Tensor, Tensor], resting: Collection[int]
+        self, found: Found, inputs: tuple[Tensor, Tensor], resting: Collection[int]
     ) -> list[Voice]:
         """The general decoder's, then that of each specialist which has a class to find here.
 
         Where the ground looks like a lesson's, older decoders leave its classes to that lesson.
         Elsewhere they still find them, so that teaching a known class again forgets nothing.
         """
-        scores = general.logits[0].sigmoid()
-        voices = [Voice(general.boxes_xyxy[0], scores, self.class_ids[0], 0 * scores[:, :1])]
+        nowhere, general = 0 * found.objects.logits[0], (found.classes, found.groups)
+        voices = [
+            Voice(dense.boxes_xyxy[0], dense.logits[0].sigmoid(), ids, nowhere)
+            for dense, ids in zip(general, (self.single_ids, self.group_ids), strict=True)
+            if ids
+        ]
         for specialist, ids in zip(self.specialists, self.class_ids[1:], strict=True):
             at_home = self._at_home(specialist, inputs[0][0])
             for older in voices:

@@ -31,7 +31,7 @@ from hyrs.training.views.cached import CachedView, cache_views
 from hyrs.training.views.roles import Role, among
 from hyrs.training.views.sampling import BalancedSampler
 
-PROPOSER = Schedule(7000, 4e-3, 0.1, batch=8, warmup=50, muon=True)
+PROPOSER = Schedule(6400, 4e-3, 0.1, batch=8, warmup=50, muon=True)
 HEAD = Schedule(2000, 2e-3, 0.05, batch=2)
 CROP = 20  # Cells a side.
 CALIBRATION_VIEWS = 96
@@ -51,7 +51,7 @@ def design(classes: tuple[str, ...]) -> ModelConfig:
         proposals=GeneralConfig(groups=GROUPS).grown(classes),
         scales=ScaleConfig(handover=90, reduced=0.4, crowd=40),
         rules=Rules(
-            radius=0.45,
+            radius=0.3,
             objectness=0.42,
             score=0.4,
             nested=0.85,
@@ -85,7 +85,9 @@ def train(
         "protocol": "aerial",
         "task": 1,
         "seed": seed,
-        "sources": {n: len(s) for n, s in scenes.samples.items() if n not in left_out},
+        "sources": {
+            n: len(s) for n, s in scenes.samples.items() if left_out.isdisjoint(n.split("+"))
+        },
         "views": len(views),
         "settings": {"proposer": plain(proposer), "head": plain(head), "crop": CROP},
     }

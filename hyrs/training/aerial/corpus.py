@@ -28,11 +28,12 @@ class Source:
     zoom: tuple[Positive, Positive]
     split: str = "all"
     without: tuple[str, ...] = ()  # Images that are kept for tests.
+    having: tuple[str, ...] = ()
     unlabelled: tuple[str, ...] = ()
     windows: Count = 0
     side: Size = 512
     segmented: Share = 0
-    optical: bool = True  # Cut-outs would look out of place in radar images.
+    pasted: bool = True
 
     def samples(self, root: Path) -> list[Sample]:
         if self.split == "unlabelled":
@@ -40,7 +41,8 @@ class Source:
             found = [Sample(p, Labels.of([]), p.name, open_scene(p).size) for p in paths]
         else:
             found = read_split(root / self.path, self.split).samples
-        return [sample for sample in found if sample.name not in self.without]
+        found = [sample for sample in found if sample.name not in self.without]
+        return [s for s in found if not self.having or set(self.having) & set(s.labels.names)]
 
 
 @dataclass(frozen=True)

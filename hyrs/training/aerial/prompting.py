@@ -45,7 +45,10 @@ def segment(pixels: np.ndarray, labels_xyxy: np.ndarray) -> Segments:
     outlined = list(sam.in_boxes(crop, labels_xyxy))
     logits = torch.cat([torch.zeros(0, side, side), *(batch.logits[:, 0] for batch in outlined)])
     return Segments(
-        *(column[kept].numpy() for column in (boxes * size.repeat(2) / side, quality, fill, masks)),
+        boxes_xyxy=(boxes * size.repeat(2) / side)[kept].numpy(),
+        quality=quality[kept].numpy(),
+        fill=fill[kept].numpy(),
+        masks=masks[kept].numpy(),
         label_logits=logits.half().numpy(),
         label_quality=np.concatenate([[], *(batch.iou[:, 0] for batch in outlined)]),
     )

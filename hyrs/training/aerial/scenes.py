@@ -75,7 +75,7 @@ class Scenes:
         view = turn(view, rng) if rng.random() < 7 / 8 else view
         names = {self.corpus.classes[k] for k in whole.classes if k != NO_CLASS}
         on_water, draw = not names.isdisjoint(WATER), rng.random()
-        if settings.optical and draw < (0.65 if on_water else 0.3):
+        if settings.pasted and draw < (0.65 if on_water else 0.3):
             for _ in range(rng.integers(2, 6)):
                 view = self._with_rows(view, on_water, rng)
         elif draw > 0.88:

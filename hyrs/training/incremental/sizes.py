@@ -21,7 +21,8 @@ LARGEST = 3  # A scale costs its square in time.
 def class_scales(samples: Sequence[Sample], names: Sequence[str]) -> tuple[ClassScale, ...]:
     """Classes share a scale where they can: they are then told apart, and found in one pass."""
     labelled = [s for s in samples if len(s.labels.only(names))]
-    metres = [(place := s.open().georeference) and min(place.resolution) for s in labelled]
+    places = [sample.open().georeference for sample in labelled]
+    metres = [min(place.resolution) if place else None for place in places]
     stated = list(filter(None, metres))
     resolution = float(f"{np.median(stated):.3g}") if stated else None
 

@@ -22,7 +22,7 @@ from hyrs.training.loop import Schedule, fit
 from hyrs.training.proposer.growing import GrowingTrainer
 from hyrs.training.proposer.points import PointTargets, assign_points, covered, output_loss
 from hyrs.training.views.cached import CachedView, drop_channels
-from hyrs.training.views.roles import Role, among
+from hyrs.training.views.roles import NO_CLASS, Role, among
 from hyrs.training.views.sampling import BalancedSampler
 
 T = TypeVar("T")
@@ -42,6 +42,7 @@ class Crop:
 @dataclass(frozen=True)
 class FirstCrop(Crop):
     doubtful: Tensor  # [points, classes]: where an object of the class may lack its label.
+    groups: PointTargets
     objects: PointTargets
     objects_background: Tensor
     segments: PointTargets
@@ -58,8 +59,7 @@ class GeneralTrainer(GrowingTrainer):
         assert isinstance(network.proposer, GeneralProposer)
         self.proposer, config = network.proposer, network.config
         self.giou, self.pitch = config.losses.lambda_giou, self.proposer.stride / 2
-        groups = set(self.proposer.config.groups)
-        self.groups = torch.tensor([k for k, n in enumerate(config.classes) if n in groups])
+        self.groups = torch.tensor(self.proposer.group_ids)
 
     def first_task(
         self,
@@ -86,14 +86,17 @@ class GeneralTrainer(GrowingTrainer):
             background = batch.background[..., None] * torch.where(
                 batch.doubtful, 0.3 * implausible, 1
             )
-            is_class = batch.labelled.classes[..., None] == batch.labelled.classes.new_tensor(ids)
+            is_class = _among(batch.objects.classes, proposer.single_ids)
+            is_group = _among(batch.groups.classes, proposer.group_ids)
+            no_group = batch.background.where(batch.objects.offset > 1, 0.3)[..., None]
             # What SAM would outline is no evidence against an object, wherever it is.
             unlike = (1 - 2 * found.segments.logits.detach().sigmoid()).clamp_min(0)
             unlike = unlike.where(batch.objects.offset[..., None] > 1, 1)
             no_object = batch.objects_background[..., None] * unlike
             no_segment, giou = batch.segments_background[..., None], self.giou
             return (
-                1.5 * output_loss(found.classes, batch.labelled, is_class, background, giou)
+                1.5 * output_loss(found.classes, batch.objects, is_class, background, giou)
+                + 0.5 * output_loss(found.groups, batch.groups, is_group, no_group, giou)
                 + output_loss(found.objects, batch.objects, every, no_object, giou)
                 + 0.7 * output_loss(found.segments, batch.segments, every, no_segment, giou)
             )
@@ -149,7 +152,7 @@ class GeneralTrainer(GrowingTrainer):
 
         def loss(rng: np.random.Generator) -> Tensor:
             batch = self._batch(self._lesson_crop, views, sampler, schedule.batch, crop, rng)
-            is_class = batch.labelled.classes[..., None] == batch.labelled.classes.new_tensor(ids)
+            is_class = _among(batch.labelled.classes, ids)
             output = specialist.eval()(batch.cells, batch.pixels)  # Too few images for statistics.
             return output_loss(
                 output, batch.labelled, is_class, batch.background[..., None], self.giou
@@ -209,9 +212,10 @@ class GeneralTrainer(GrowingTrainer):
         segments = self._targets(view, side, is_object | is_found) if is_found.any() else objects
 
         in_group, on_object = self._covered(view, side, is_group), objects.offset < 1
-        classes = torch.tensor(self.proposer.class_ids[0])
-        doubtful = in_group[:, None] & ~torch.isin(classes, self.groups)
-        doubtful |= torch.isin(classes, torch.tensor(view.unlabelled))
+        unlabelled = torch.isin(
+            torch.tensor(self.proposer.single_ids), torch.tensor(view.unlabelled)
+        )
+        doubtful = in_group[:, None] | unlabelled
 
         free, segmented = crop.background * ~in_group, view.segmented
         is_small = sides(view.boxes_xyxy).prod(dim=1) < LARGE**2
@@ -220,11 +224,17 @@ class GeneralTrainer(GrowingTrainer):
         return FirstCrop(
             **vars(crop),
             doubtful=doubtful & ~on_object[:, None],
+            groups=self._targets(view, side, is_group),
             objects=objects,
             objects_background=torch.where(on_object, 1, no_object * (0.5 if segmented else 0.25)),
             segments=segments,
             segments_background=torch.where(on_object, 1, no_segment * (1 if segmented else 0.05)),
         )
+
+
+def _among(classes: Tensor, ids: list[int]) -> Tensor:
+    """[..., ids]. An output with no class has one score, which nothing is to raise."""
+    return classes[..., None] == classes.new_tensor(ids or [NO_CLASS - 1])
 
 
 def _padded(values: Tensor, side: int, fill: int) -> Tensor:
