@@ -8,7 +8,7 @@ endif
 DATA ?= $(or $(HYRS_DATA),$(shell $(BIN)/hyrs download nwpu))
 WORK := cache/models
 
-.PHONY: run test lint models four-tasks runs speed
+.PHONY: run test lint aerial models four-tasks runs speed
 
 run: .venv/installed
 	$(BIN)/streamlit run app/Home.py
@@ -27,6 +27,13 @@ models: .venv/installed
 	$(BIN)/hyrs train --data "$(DATA)" --protocol nwpu-8+2 --ablations --out $(WORK)/8+2
 	cp $(WORK)/8+2/task-1/* hyrs/assets/nwpu-8/
 	cp $(WORK)/8+2/task-2/* hyrs/assets/nwpu-10/
+	$(BIN)/python -m hyrs.assets scene
+
+# CORPUS holds the data sets that hyrs/training/aerial/corpus.toml lists.
+aerial: .venv/installed
+	$(BIN)/python -m hyrs.training.aerial "$(CORPUS)" --out $(WORK)/aerial
+	cp $(WORK)/aerial/* hyrs/assets/aerial/
+	$(BIN)/python -m hyrs.assets val "$(DATA)"
 	$(BIN)/python -m hyrs.assets scene
 
 # Only the metrics of the four-task protocol ship, not its weights.

@@ -115,9 +115,10 @@ class _Lesson:
         self.config = self._scaled(parent.config.grown(names, (FULL,)), names)
         # A class with one label soon has nothing more to show.
         counts = Counter(name for sample in samples for name in sample.labels.names)
+        self.rejects = BACKGROUND in counts
         shares = {name: counts[name] ** 0.5 for name in names}
-        shares[BACKGROUND] = 0.3 * max(shares.values(), default=1) * (BACKGROUND in counts)
-        spots = pick_spots(samples, shares, math.ceil(VIEWS * effort), seed) if names else []
+        shares[BACKGROUND] = 0.3 * max(shares.values(), default=1) * self.rejects
+        spots = pick_spots(samples, shares, math.ceil(VIEWS * effort), seed)
 
         def rendered() -> Iterator[View]:
             for done, view in enumerate(
@@ -141,7 +142,7 @@ class _Lesson:
 
     def learn(self, outcomes: Sequence[Outcome]) -> tuple[Network, Bank]:
         cuts = {outcome.name: outcome.threshold for outcome in outcomes if outcome.taught}
-        if not cuts:
+        if not cuts and not self.rejects:
             self.parent.config = replace(self.parent.config, new_classes=())
             return self.parent, self.bank
         network, bank = self._learn(self.views, tuple(cuts), 1, "Learning", 0.64, 0.36)

@@ -74,7 +74,7 @@ def halves(samples: Sequence[Sample], names: Sequence[str]) -> np.ndarray:
     counts = np.array([_counts(sample, names) for sample in samples], float)
     shares = counts / counts.sum(axis=0).clip(1)
     sides, held = np.zeros(len(samples), int), np.zeros((2, len(names)))
-    for index in np.argsort(-shares.max(axis=1), kind="stable"):
+    for index in np.argsort(-shares.max(axis=1, initial=0), kind="stable"):
         sides[index] = (held @ shares[index]).argmin()
         held[sides[index]] += shares[index]
     return sides
