@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hyrs.errors import HyrsError
 from hyrs.paths import DEFAULT_MODEL
 from hyrs.rules import Thresholds
 
 if TYPE_CHECKING:
-    from hyrs.batch import detect
     from hyrs.detector import Detector
 
-__all__ = ["HyrsError", "Thresholds", "detect", "load"]
+__all__ = ["HyrsError", "Thresholds", "load"]
 
 
 def load(model: str | Path = DEFAULT_MODEL, device: str = "auto") -> Detector:
@@ -21,11 +20,3 @@ def load(model: str | Path = DEFAULT_MODEL, device: str = "auto") -> Detector:
     from hyrs.detector import Detector  # Imports torch, which takes seconds.
 
     return Detector(model, device)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "detect":
-        raise AttributeError(f"module 'hyrs' has no attribute '{name}'")
-    from hyrs.batch import detect  # Imports pandas and shapely, which `hyrs --help` does not need.
-
-    return detect
