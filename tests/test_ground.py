@@ -59,13 +59,15 @@ def assert_same(table, expected):
     pd.testing.assert_frame_equal(first, second, atol=0.13)
 
 
-@pytest.mark.parametrize(("overlap", "deep"), [(0, False), (40, False), (0, True)])
-def test_seams_leave_no_trace(tmp_path, detector, overlap, deep):
+@pytest.mark.parametrize(
+    ("overlap", "deep", "scale"), [(0, False, 1), (40, False, (1, 0.5)), (0, True, 1)]
+)
+def test_seams_leave_no_trace(tmp_path, detector, overlap, deep, scale):
     pixels = tanks().astype(np.uint16) * 8 if deep else tanks()
     paths = write_quarters(tmp_path, pixels, CUT, overlap)
-    found = detect(tmp_path, thresholds=EVERYTHING)
+    found = detect(tmp_path, thresholds=EVERYTHING, scale=scale)
     assert found.joined == [sorted(map(str, paths))]
-    assert_same(on_the_grid(found.table), detector.detect(pixels, EVERYTHING))
+    assert_same(on_the_grid(found.table), detector.detect(pixels, EVERYTHING, scale))
     sizes = {image.name: (image.width, image.height) for image in found.detections.images}
     centres = (found.table[CORNERS[:2]].to_numpy() + found.table[CORNERS[2:]].to_numpy()) / 2
     assert ((centres >= 0) & (centres < found.table["image"].map(sizes).tolist())).all()

@@ -118,6 +118,12 @@ def test_two_dates_of_four_tiles_give_two_mosaics(tmp_path, names, overlap):
     assert "8 files, such as" in joined.describe_apart()
 
 
+def test_two_years_stay_apart_where_nothing_has_changed(tmp_path):
+    for year in (2018, 2020):
+        write_quarters(tmp_path, land(), (64, 64), 4, f"{{}}_{year}.tif")
+    assert [{name[-4:] for name in group} for group in groups(tmp_path)] == [{"2018"}, {"2020"}]
+
+
 def test_what_stays_apart_and_how_that_is_overruled(tmp_path):
     changed = land()
     changed[50:60, 50:60] = 9

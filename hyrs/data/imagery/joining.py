@@ -197,7 +197,7 @@ def _join_alike(pieces: Sequence[Piece], contacts: dict[Pair, _Contact], sets: _
         else:
             elsewhere = pieces[a].path.parent != pieces[b].path.parent
             years_differ = _years(dates[a]) != _years(dates[b])
-            doubts[a, b] = is_same is None, years_differ, dates[a] != dates[b], elsewhere
+            doubts[a, b] = years_differ, is_same is None, dates[a] != dates[b], elsewhere
 
     def mismatch(pair: Pair) -> float:
         a, b = pair
