@@ -26,13 +26,14 @@ if TYPE_CHECKING:
     from hyrs.model.scan import Region
 
 REACH = 0.5  # Windows from an object's centre within which its proposals start.
+CONTEXT = 2  # Windows beyond its blocks that a region can read, for a look at a coarser scale.
 STRIPE = 6720  # Pixels. Files are finished in stripes this tall, so that few regions are held.
 
 Scan = Callable[[Iterable[tuple[Scene, "Region"]]], Iterable[Runs]]  # The runs, in order.
 
 
 def limited(scene: Scene, regions: Sequence["Region"], area: Area | None) -> list["Region"]:
-    """Only the windows in or beside the area. They give what they would in the whole search."""
+    """Only the windows in or beside the area. They lie where they do in the whole search."""
     if area is None or scene.georeference is None:
         return list(regions)
     return _near(scene, regions, area.in_pixels(scene.georeference, scene.size))
@@ -130,11 +131,15 @@ class Sweep:
         while done < len(order):
             regions = [self.regions[index] for index in order[done:]]
             try:
-                for runs in scan((self.mosaic.excerpt(self._windows(r)), r) for r in regions):
+                for runs in scan((self._excerpt(region), region) for region in regions):
                     yield order[done], runs
                     done += 1
             except BadPiece as error:
                 self.mosaic.faults[error.args[1]] = error
+
+    def _excerpt(self, region: "Region") -> Mosaic:
+        around = int(CONTEXT * max(region.blocks[0].window) / region.scale)
+        return self.mosaic.excerpt(grown(window, around) for window in self._windows(region))
 
     def _share(self, name: str, parts: Sequence[tuple[Runs, np.ndarray]]) -> Share:
         file, number = self.mosaic.part(name), self.mosaic.numbers[name]
