@@ -3,7 +3,7 @@
 import streamlit as st
 
 from hyrs.project import examples
-from ui import home, picker, session
+from ui import ground, home, picker, session
 
 if (project := session.opened()) is None:
     st.title("Find, name and count what is in aerial imagery", anchor=False)
@@ -37,6 +37,7 @@ with controls:
     with listing:
         picker.show_sources(project)
         home.trouble(project, project.progress())
+        ground.show_summary(project)
     home.known_classes(project)
     home.recent(project)
 with results:

@@ -65,7 +65,7 @@ def frozen(
     """
     state, parts, last = st.session_state, progress.results.parts, project.history.last
     names = tuple(project.records("class").items())
-    key = project.id, project.search().key, project.thresholds, names, key
+    key = project.id, project.search().key, project.thresholds, progress.results.area, names, key
     old: _Frozen | None = state.get(name)
     if old and old.key == key and old.action <= (last.id if last else 0):
         images = {(part.name, part.pixels) for part in parts}

@@ -10,6 +10,7 @@ from hyrs.outlines.crops import crop_for
 from hyrs.points.candidates import Candidates, segmented, square
 
 CONVINCING = 0.3  # The weight from which a proposal says how large the object is.
+SURE = 0.45  # The weight from which a proposal is taken, and SAM is not asked.
 USABLE = 0.05  # The weight from which a candidate is better than a square.
 UNPROPOSED = 0.15  # The support of a mask that no proposal agrees with. One that does adds up to 1.
 
@@ -27,7 +28,7 @@ def box_at(
     point, bounds = np.array(point_xy, float), scene.bounds
     found = proposed = proposals.at(point).near_size(typical)
     size = proposed.sizes[proposed.best] if proposed.top_weight > CONVINCING else typical or guess
-    if device:
+    if device and proposed.top_weight < SURE:
         crop = crop_for(square(point, 1.5 * size), bounds)
         ((masks, is_whole),) = segmented(scene, crop, point[None], device)
         if not is_whole and (wider := crop_for(square(point, crop.span / 2), bounds)) != crop:
