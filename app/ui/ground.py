@@ -33,14 +33,17 @@ def show_summary(project: Project) -> None:
     layout = project.imagery.layout
     for line in filter(None, [*layout.joined.describe()[:3], layout.joined.describe_apart()]):
         st.caption(plain(line))
-    show_menus(project)
+    if layout.placed or project.imagery.area:
+        show_menus(project)
 
 
 def show_menus(project: Project) -> None:
     layout, area = project.imagery.layout, project.imagery.area
     with st.container(horizontal=True, gap="xsmall"):
-        with st.popover(f"Area · {len(area):,}" if area else "Area", key=f"area {project.id}"):
-            _area_menu(project, area)
+        label = f"Area · {len(area):,}" if area else "Area"
+        with (menu := st.popover(label, key=f"area {project.id}", on_change="rerun")):
+            if menu.open:
+                _area_menu(project, area)
         if layout.groups or layout.apart or project.imagery.join != "auto":
             joined = f"{len(layout.group_of):,} joined" if layout.groups else "apart"
             with st.popover(f"Files · {joined}", key=f"files {project.id}"):

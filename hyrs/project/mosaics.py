@@ -60,6 +60,7 @@ class Layout:
     area: str | None = None  # Its key.
     outside: Mapping[str, str] = field(default_factory=dict)  # Each such file's stamp.
     earlier: tuple[str, ...] = ()  # The keys of the last layout's mosaics, whose runs are kept.
+    placed: int = 0  # How many files have a place on Earth.
 
     @classmethod
     def of(cls, database: Database) -> "Layout":
@@ -158,6 +159,7 @@ def lay_out(
         "earlier": list(renderings),
         "area": area and area.key,
         "outside": outside,
+        "placed": len(placed),
     }
     with database.open(write=True):
         database.set(SETTING, stored)
@@ -214,6 +216,7 @@ def _stored(database: Database, revision: str) -> Layout:
         stored["area"],
         stored["outside"],
         tuple(stored["earlier"]),
+        stored["placed"],
     )
 
 
