@@ -12,7 +12,7 @@ import platformdirs
 
 from hyrs.errors import HyrsError
 
-DEFAULT_MODEL = "nwpu-10"
+DEFAULT_MODEL = "aerial"
 ASSETS = Path(__file__).parent / "assets"
 MODEL_CARD = "model.json"
 VAL_RUN = "val.parquet"

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,8 +15,9 @@ from hyrs.data.labels.layouts import read_split
 from hyrs.evaluation import defined, run_on
 from hyrs.geometry.overlap import iou
 from hyrs.paths import ASSETS, METRICS, SCENE_RUN, VAL_RUN, file_digest
+from tests.helpers import boxes_of
 
-MODELS = "nwpu-8", "nwpu-10"
+MODELS = "aerial", "nwpu-8", "nwpu-10"
 each_model = pytest.mark.parametrize("model", MODELS)
 
 
@@ -37,7 +39,7 @@ def live_runs(real_data):
 
 @cache
 def detect_on_val(data):
-    """Both models share one pass of the backbone."""
+    """The models share one pass of the backbone."""
     runs = run_on([hyrs.load(name).network for name in MODELS], read_split(data, "val").samples)
     return dict(zip(MODELS, runs, strict=True))
 
@@ -46,7 +48,10 @@ def detect_on_val(data):
 def test_the_val_run_is_the_live_models(live_runs, model):
     stored = load_runs(ASSETS / model / VAL_RUN)
     for variant, run in live_runs[model].items():
-        assert run.images == stored[variant].images
+        # A further pass can hang on a score that differs between machines.
+        assert [replace(image, scales=()) for image in run.images] == [
+            replace(image, scales=()) for image in stored[variant].images
+        ]
         assert (
             sum(assert_same_detections(stored[variant], n, run, n) for n in range(0, 130, 22)) > 10
         )
@@ -69,6 +74,7 @@ def test_the_recorded_metrics_are_the_runs(model):
 @pytest.mark.parametrize(
     ("model", "floors"),
     [
+        ("aerial", {"mAP": 92}),
         ("nwpu-8", {"mAP": 94, "U-Recall@20": 65, "U-Recall@100": 80, "Unknown AP": 40}),
         ("nwpu-10", {"Previously known mAP": 94, "Currently known mAP": 92, "mAP": 94}),
     ],
@@ -89,5 +95,12 @@ def test_nwpu_10_is_an_increment_of_nwpu_8_and_still_flags_unknowns():
     assert decide(load_runs(ASSETS / "nwpu-10" / VAL_RUN)["full"], Thresholds()).unknown.sum() > 50
 
 
+def test_the_default_model_boxes_moored_ships_singly(real_folder):
+    (marina,) = (s for s in read_split(real_folder("dota"), "all").samples if "P0706" in s.name)
+    found, ships = hyrs.load().detect(marina.path), marina.labels.only(["ship"]).boxes_xyxy
+    assert (iou(ships[:, None], boxes_of(found, "ship")).max(axis=1) > 0.5).mean() > 0.6
+    assert len(boxes_of(found, "harbor")) <= 10
+
+
 def test_the_assets_stay_small():
-    assert sum(path.stat().st_size for path in ASSETS.rglob("*")) <= 40e6
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*")) <= 75e6

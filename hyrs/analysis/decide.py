@@ -60,8 +60,8 @@ def may_be_unknown(run: Run, radius: float) -> np.ndarray:
     rules = run.rules
     # A few labels place a class in the ball too loosely for its radius to overrule its score.
     is_taught = np.isin(run.classes, [name for name, _ in rules.class_scores])[run.top_class]
-    named = is_taught & (run.top_score >= rules.faint)
-    return np.asarray(((run.radius < radius) & ~named) | (run.top_score < rules.nameless))
+    named = is_taught & (run.top_score >= max(rules.faint, rules.nameless / 2))
+    return np.asarray(((run.radius < radius) | (run.top_score < rules.nameless)) & ~named)
 
 
 def pruned(run: Run, thresholds: Thresholds) -> Run:

@@ -35,7 +35,7 @@ def found(hits, misses, labels):
 
 
 @pytest.mark.parametrize(
-    ("side", "scale"), [(8, 3), (21, 2), (30, 1), (78, 1), (120, 0.5), (480, 0.12)]
+    ("side", "scale"), [(8, 3), (18, 2), (30, 1), (78, 1), (120, 0.5), (480, 0.12)]
 )
 def test_a_class_is_brought_to_a_comfortable_size(plain, side, scale):
     (chosen,) = class_scales([sample(plain, ("a", side, 0))], ["a"])
@@ -50,7 +50,7 @@ def test_classes_share_a_scale_unless_one_is_far_larger(plain):
 
 def test_a_scale_remembers_the_resolution_of_its_images(tmp_path):
     write_raster(path := tmp_path / "a.tif", np.zeros((600, 1000, 3), np.uint8), **UTM)
-    assert class_scales([sample(path, ("a", 21, 0))], ["a"])[0].resolution == 0.5
+    assert class_scales([sample(path, ("a", 18, 0))], ["a"])[0].resolution == 0.5
 
 
 def test_each_class_has_labels_in_both_halves(plain):

@@ -11,9 +11,9 @@ from hyrs.data.labels.dataset import Sample
 from hyrs.geometry.overlap import extents
 
 # Sizes are in pixels, as the root of a box's area.
-COMFORTABLE = (28, 80)  # Such objects need no rescaling.
+COMFORTABLE = (24, 80)  # Such objects need no rescaling.
 TOLERABLE = (20, 140)  # A class that is this large at the lesson's scale needs none of its own.
-ENLARGED_TO, REDUCED_TO = 42, 60
+ENLARGED_TO, REDUCED_TO = 36, 60
 ENOUGH = 3  # Fewer labels than this say too little of how large their class is.
 LARGEST = 3  # A scale costs its square in time.
 
@@ -26,28 +26,33 @@ def class_scales(samples: Sequence[Sample], names: Sequence[str]) -> tuple[Class
     stated = list(filter(None, metres))
     resolution = float(f"{np.median(stated):.3g}") if stated else None
 
-    def typical(classes: Sequence[str]) -> float:
+    def sizes_of(classes: Sequence[str]) -> np.ndarray:
         sizes = [
             extents(sample.labels.where(sample.labels.kinds != CROWD).only(classes).boxes_xyxy)
             * (own / resolution if own and resolution else 1)
             for sample, own in zip(labelled, metres, strict=True)
         ]
-        return float(np.median(np.concatenate(sizes)))
+        return np.concatenate(sizes)
 
     def scale_of(name: str) -> float:
-        shared, size = _scale_for(typical(names)), typical([name])
+        shared, size = _scale_for(sizes_of(names)), float(np.median(sizes_of([name])))
         if sum(sample.labels.names.count(name) for sample in labelled) < ENOUGH:
             return shared
         if shared * size > TOLERABLE[1]:
             return _in_steps(COMFORTABLE[1] / size)
-        return shared if shared * size >= TOLERABLE[0] else _scale_for(size)
+        return shared if shared * size >= TOLERABLE[0] else _scale_for(sizes_of([name]))
 
     return tuple(ClassScale(name, scale_of(name), resolution) for name in names)
 
 
-def _scale_for(size: float) -> float:
-    wanted = ENLARGED_TO if size < COMFORTABLE[0] else REDUCED_TO if size > COMFORTABLE[1] else size
-    return _in_steps(wanted / size)
+def _scale_for(sizes: np.ndarray) -> float:
+    """The small ones decide how much to enlarge, since they are the first to be lost."""
+    small, typical = np.quantile(sizes, (0.25, 0.5))
+    if typical > COMFORTABLE[1]:
+        return _in_steps(REDUCED_TO / typical)
+    if small < COMFORTABLE[0]:
+        return _in_steps(min(ENLARGED_TO / small, COMFORTABLE[1] / typical))
+    return 1
 
 
 def _in_steps(scale: float) -> float:
