@@ -10,12 +10,14 @@ import torch
 import hyrs
 from hyrs.config.proposals import RandomConfig
 from hyrs.data.imagery.scene import ArrayScene
+from hyrs.data.labels.boxes import Labels
 from hyrs.data.labels.layouts import read_split
 from hyrs.data.labels.protocol import Protocol
 from hyrs.model import device, scan
 from hyrs.model.backbones import encoder
 from hyrs.model.network import Network
 from hyrs.model.predict import no_runs
+from hyrs.paths import model_dir
 from hyrs.training.loop import Schedule
 from hyrs.training.protocol import Options, train_protocol
 from hyrs.training.recipes import FAST, PAPER, Schedules
@@ -55,8 +57,9 @@ def test_the_simulated_device_refuses_what_a_gpu_does(gpu):
             wrong()
 
 
-def test_detecting_on_a_gpu(gpu):
-    detector = hyrs.load("nwpu-10")
+@pytest.mark.parametrize("model", ["aerial", "nwpu-10"])
+def test_detecting_on_a_gpu(gpu, model):
+    detector = hyrs.load(model)
     assert detector.device == "MPS, float32"
     assert_each_once(detector.detect(tanks()))
     assert gpu.operations > 500
@@ -69,6 +72,14 @@ def test_training_then_teaching_on_a_gpu(gpu, samples, tmp_path):
     *_, last = train_protocol(protocol, samples, tmp_path / "out", options, DEVICE)
     network = teach(last, samples, tmp_path / "taught", DEVICE, lambda progress: None, effort=0.02)
     assert (network.device, network.config.classes) == (DEVICE, ("ship", "harbor", "vehicle"))
+
+
+def test_teaching_the_general_model_on_a_gpu(gpu, samples, tmp_path):
+    more = Labels.of([((5, 5, 40, 40), "pool", 0), ((60, 5, 90, 40), "background", 0)])
+    samples = [replace(sample, labels=sample.labels + more) for sample in samples]
+    network = teach(model_dir("aerial"), samples, tmp_path / "m", DEVICE, lambda _: None, 0.02)
+    assert (network.config.new_classes, network.rejections.rejected.device) == (("pool",), DEVICE)
+    assert len(hyrs.load(tmp_path / "m").detect(tanks())) >= 9
 
 
 def test_training_end_to_end_on_a_gpu(gpu, samples, tmp_path):

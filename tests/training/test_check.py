@@ -48,6 +48,11 @@ def test_classes_share_a_scale_unless_one_is_far_larger(plain):
     assert [chosen.scale for chosen in scales] == [1, 1, 0.25, 1]
 
 
+def test_a_users_own_scale_is_the_one_that_is_remembered(plain):
+    searched = replace(sample(plain, ("a", 18, 0)), scales=(1.5, 0.3))
+    assert class_scales([searched], ["a"])[0].scale == 1.5
+
+
 def test_a_scale_remembers_the_resolution_of_its_images(tmp_path):
     write_raster(path := tmp_path / "a.tif", np.zeros((600, 1000, 3), np.uint8), **UTM)
     assert class_scales([sample(path, ("a", 18, 0))], ["a"])[0].resolution == 0.5

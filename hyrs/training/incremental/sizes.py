@@ -42,7 +42,11 @@ def class_scales(samples: Sequence[Sample], names: Sequence[str]) -> tuple[Class
             return _in_steps(COMFORTABLE[1] / size)
         return shared if shared * size >= TOLERABLE[0] else _scale_for(sizes_of([name]))
 
-    return tuple(ClassScale(name, scale_of(name), resolution) for name in names)
+    def allowed(scale: float) -> float:
+        chosen = {own for sample in labelled for own in sample.scales}  # By the user.
+        return min(chosen, key=lambda own: abs(math.log(own / scale)), default=scale)
+
+    return tuple(ClassScale(name, allowed(scale_of(name)), resolution) for name in names)
 
 
 def _scale_for(sizes: np.ndarray) -> float:
