@@ -229,3 +229,18 @@ def test_bad_areas_and_classes_name_the_remedy(tmp_path, monkeypatch, capsys, op
     (tmp_path / "metres.geojson").write_text(json.dumps(feature))
     assert run_cli("detect", "a.tif", "--out", "out.csv", "--model", "nwpu-8", *options) == 1
     assert message in capsys.readouterr().err
+
+
+def test_the_default_models_further_passes_see_across_seams(tmp_path, monkeypatch):
+    """In regions of two windows, and with tanks so large that they call for a coarser pass."""
+    general = detector_module.Detector("aerial")
+    config = general.network.config
+    general.network.config = replace(config, backbone=replace(config.backbone, block=1))
+    monkeypatch.setattr("hyrs.load", lambda *options: general)
+    monkeypatch.setattr("hyrs.data.imagery.tiling.REGION", 2)
+    strip = np.asarray(Image.fromarray(tanks()[20:100]).resize((1176, 280)))
+    for x in range(0, 1176, 196):
+        write_piece(tmp_path / f"{x:04}.tif", strip[:, x : x + 196], x)
+    whole = general.detect(strip, EVERYTHING)
+    assert whole["scale"].nunique() > 1
+    assert_same(on_the_grid(batch.detect(tmp_path, thresholds=EVERYTHING).table), whole)
