@@ -11,10 +11,11 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.speed import analysis, commands, detect, pages, scaling
+from benchmarks.speed import analysis, commands, default, detect, pages, scaling
 
 PARTS = {
     "detect": detect.timings,
+    "default": default.timings,
     "commands": commands.timings,
     "analysis": analysis.timings,
     "pages": pages.timings,
