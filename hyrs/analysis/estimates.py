@@ -1,8 +1,8 @@
 """A total, a precision and a recall, each with its interval, from a random sample of cells.
 
-Cells are drawn by priority sampling, so a user may stop after any of
-them, and the total is a regression estimator. The detector's counts steer both, and must be fixed
-before the draw. Wrong counts widen an interval, but do not move it. docs/counting.md has the rest.
+Cells are drawn by priority sampling, so a user may stop after any of them, and the total is a
+regression estimator. The detector's counts steer both, and must be fixed before the draw.
+Wrong counts widen an interval, but do not move it. docs/counting.md has the rest.
 """
 
 import math
@@ -18,7 +18,7 @@ FEWEST_CELLS = 30
 FEWEST_HOLDING = 3  # Checked cells that hold the class.
 EVEN_SHARE = 0.7  # Of the draws, spread by area alone, since misses may be anywhere.
 # Errors come in rare clumps, so a limit allows for this many more cells of them than were seen.
-UNSEEN_MISSES, UNSEEN_ALARMS = 0.5, 1.0
+UNSEEN_MISSES, UNSEEN_ALARMS = 0.7, 1.0
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ class Tally:
         average = self._value / self.drawn.area.sum()
         # The less of the objects a detector finds, the less it vouches for the crowds.
         missed = self._weights @ (self.actual - self.found) / max(1, self._weights @ self.actual)
-        size = max(math.sqrt(crowd), average, 2 * seen_together - 1) * (1 + 2 * missed**2)
+        size = max(crowd, average, 2 * seen_together - 1) * (1 + 2 * missed**2)
         stands_for = (self.drawn.weights(checked) - 0.5) * self.drawn.area
         return float(size * stands_for[checked:].max(initial=0))
 
