@@ -20,4 +20,6 @@ def timings(data: Path, scratch: Path) -> Iterator[Timing]:
         for path in paths:  # Interleaved, so that a busy moment slows both alike.
             theirs += seconds(partial(single.detect, path)) / len(paths)
             mine += seconds(partial(default.detect, path)) / len(paths)
-        yield Timing(f"API, an image of {folder.name} (mean of {len(paths)})", mine, "nwpu-10", theirs)
+        yield Timing(
+            f"API, an image of {folder.name} (mean of {len(paths)})", mine, "nwpu-10", theirs
+        )

@@ -76,4 +76,4 @@ def vectors_of(network: Network, view: CachedView) -> Bank:
     keep = on_label | ((overlap < OFF_LABEL) & ~view.ignores(boxes))
     boxes, classes, roles = (column[keep].to(device) for column in (boxes, classes, roles))
     described, _ = network.head(FULL).refine(features.maps, boxes)[-1]
-    return Bank(described.float(), network.appearance(features, boxes), classes, roles)
+    return Bank(described.float(), network.appearance(features, boxes).float(), classes, roles)

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hyrs.config import FULL, Objective
+from hyrs.model.device import autocast
 from hyrs.model.head import Head, HeadOutput
 from hyrs.model.network import Network
 from hyrs.training.head.objective import Assignment, base_loss, hml_term
@@ -41,7 +42,8 @@ def rehearse(
 ) -> Rehearsal:
     chosen, parts = torch.randperm(len(views))[:MAX_DESCRIBED].tolist(), []
     for done, index in enumerate(chosen):
-        parts.append(vectors_of(network, views[index]))
+        with autocast(network.device):
+            parts.append(vectors_of(network, views[index]))
         progress(done / len(chosen))
     fresh = Bank.of(parts)
     # The parent's own images had unlabelled objects of the new classes too.

@@ -163,7 +163,8 @@ class GeneralTrainer(GrowingTrainer):
     @torch.no_grad()
     def _newest_finds(self, view: CachedView, least: float) -> tuple[Tensor, Tensor, Tensor]:
         cells, pixels = self.proposer.inputs(view.features(self.network.device))
-        dense = self.proposer.newest(cells, pixels)
+        with autocast(self.network.device):
+            dense = self.proposer.newest(cells, pixels)
         boxes, (scores, outputs) = dense.boxes_xyxy[0], dense.logits[0].sigmoid().max(dim=1)
         points = peaks(boxes, scores, least, cells.shape[1], self.proposer.config.peak_share, 0.3)
         ids = outputs.new_tensor(self.proposer.class_ids[-1])
