@@ -77,9 +77,10 @@ def latest(project: Project, lessons: list[Lesson]) -> None:
         _follow(project, lesson)
         return
     if len(lessons) > 1:
-        titles = {
-            f"{each.name}, {datetime.datetime.fromtimestamp(each.started):%Y-%m-%d %H:%M:%S}": each
-            for each in lessons
+        began = [datetime.datetime.fromtimestamp(each.started) for each in lessons]
+        titles = {  # Numbered, since a name and a time may both repeat.
+            f"{each.id}: {each.name}, {when:%Y-%m-%d %H:%M}": each
+            for each, when in zip(lessons, began, strict=True)
         }
         key = f"lesson {project.id} {len(lessons)}"
         lesson = titles[st.selectbox("Lesson", titles, key=key, width=340)]
