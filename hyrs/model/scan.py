@@ -5,23 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress, product
+from itertools import product
 
 import numpy as np
 
 from hyrs import heap
-from hyrs.analysis.run import RunImage, Runs, merge
+from hyrs.analysis.run import Run, RunImage, Runs, merge
 from hyrs.config import ModelConfig
 from hyrs.data.imagery.scales import scaled_size
 from hyrs.data.imagery.scene import Patch, Scene, Window
 from hyrs.data.imagery.tiling import Block, regions
 from hyrs.errors import HyrsError
-from hyrs.geometry.overlap import extents
 from hyrs.model.backbones import Memo
 from hyrs.model.device import exclusive, is_out_of_memory
 from hyrs.model.network import Network
 from hyrs.model.predict import no_runs, predict
-from hyrs.model.searches import Search, further_searches, kept_by, searches
+from hyrs.model.searches import Search, further_searches, kept_by, searches, superseded
 
 
 @dataclass(frozen=True)
@@ -57,23 +56,19 @@ def scan(
     low_precision: bool = True,
 ) -> Runs:
     """The region's proposals, in the scene's own pixels. Networks may share a `memo`."""
-    config, scan_blocks = (
-        network.config,
-        partial(_scan_blocks, network, scene, variants, low_precision),
-    )
+    config = network.config
+    scan_blocks = partial(_scan_blocks, network, scene, variants, low_precision)
     parts, ground = [scan_blocks(region, on_block, memo)], _cores(scene, region)
-    for search, wanted in further_searches(region.search, next(iter(parts[0].values())), config):
-        for further in _regions(scene, search, config):
-            needed = _holds(_cores(scene, further), wanted).any(axis=0)
-            if blocks := tuple(compress(further.blocks, np.atleast_1d(needed))):
-                further = replace(further, blocks=blocks)
-                runs = scan_blocks(further, lambda: None, None)
-                parts.append(_where(runs, partial(_on, ground)))
-                if search.scale > region.scale:
-                    small = config.scales.crowded_size / region.scale
-                    parts[0] = _where(
-                        parts[0], partial(_not_seen_closer, _cores(scene, further), small)
-                    )
+    for search, wanted in further_searches(region.search, _any_run(parts[0]), config):
+        for whole in _regions(scene, search, config):
+            needed = np.flatnonzero(_holds(_cores(scene, whole), wanted).any(axis=0))
+            if not len(needed):
+                continue
+            further = replace(whole, blocks=tuple(whole.blocks[index] for index in needed))
+            runs, first = scan_blocks(further, lambda: None, None), _any_run(parts[0])
+            parts.append(_where(runs, _on(ground, _any_run(runs))))
+            covered = _on(_cores(scene, further), first)
+            parts[0] = _where(parts[0], ~(covered & superseded(first, search, config)))
     return merge(parts, RunImage("", *scene.size))
 
 
@@ -100,16 +95,15 @@ def _holds(areas_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
     return np.asarray(((areas_xyxy[:, :2] <= centres) & (centres < areas_xyxy[:, 2:])).all(axis=2))
 
 
-def _on(areas_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray(_holds(areas_xyxy, boxes_xyxy).any(axis=1))
+def _on(areas_xyxy: np.ndarray, run: Run) -> np.ndarray:
+    return np.asarray(_holds(areas_xyxy, run.boxes_xyxy).any(axis=1))
 
 
-def _not_seen_closer(areas_xyxy: np.ndarray, small: float, boxes_xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray(~_on(areas_xyxy, boxes_xyxy) | (extents(boxes_xyxy) >= small))
+def _any_run(runs: Runs) -> Run:
+    return next(iter(runs.values()))
 
 
-def _where(runs: Runs, keeps: Callable[[np.ndarray], np.ndarray]) -> Runs:
-    keep = keeps(next(iter(runs.values())).boxes_xyxy)
+def _where(runs: Runs, keep: np.ndarray) -> Runs:
     return {name: run.take(keep) for name, run in runs.items()}
 
 

@@ -60,15 +60,25 @@ def further_searches(
     if rule.reduced and large.any():
         smallest = rule.handover / first.scale
         further.append((Search(rule.reduced * first.scale, taught, (), smallest), boxes[large]))
-    if rule.crowd and len(crowded := boxes[_crowded(run, first.scale, rule)]) >= rule.crowd:
+    if rule.crowd and len(crowded := boxes[_crowded(run, first.scale, rule, taught)]) >= rule.crowd:
         further.append((Search(rule.enlarged * first.scale, taught), crowded))
     return further if first.adapts else []
 
 
-def _crowded(run: Run, scale: float, rule: ScaleConfig) -> np.ndarray:
+def superseded(run: Run, further: Search, config: ModelConfig) -> np.ndarray:
+    """The rows of a first pass that a further one sees better: small ones, if it is finer."""
+    small = run.scale * extents(run.boxes_xyxy) < config.scales.crowded_size
+    return np.asarray(small & (run.scale < further.scale) & ~_is_of(run, further.resting))
+
+
+def _is_of(run: Run, names: Sequence[str]) -> np.ndarray:
+    return np.asarray(np.isin(run.classes, names)[run.top_class] & (run.top_score > 0))
+
+
+def _crowded(run: Run, scale: float, rule: ScaleConfig, taught: Sequence[str]) -> np.ndarray:
     """The small objects of a known class whose box runs into a neighbour's, but is not the same."""
     small = scale * extents(run.boxes_xyxy) < rule.crowded_size
-    rows = np.flatnonzero(small & (run.top_score > rule.likely / 2))
+    rows = np.flatnonzero(small & (run.top_score > rule.likely / 2) & ~_is_of(run, taught))
     first, second, overlap = overlapping_pairs(run.top_class[rows], run.boxes_xyxy[rows], 0.1)
     return np.asarray(rows[np.union1d(first[overlap < 0.45], second[overlap < 0.45])])
 
@@ -78,7 +88,7 @@ def kept_by(search: Search, runs: dict[str, Run]) -> dict[str, Run]:
     first = next(iter(runs.values()))
     keep = extents(first.boxes_xyxy) >= search.smallest
     if search.only:
-        keep &= np.isin(first.classes, search.only)[first.top_class] & (first.top_score > 0)
+        keep &= _is_of(first, search.only)
         # A row that the radius makes an unknown is not this pass's to report.
         runs = {name: replace(run, objectness=0 * run.objectness) for name, run in runs.items()}
     return {name: run.take(keep) for name, run in runs.items()}

@@ -11,7 +11,7 @@ from hyrs.config.model import ClassScale, RejectionConfig, ScaleConfig
 from hyrs.data.imagery.georeference import Georeference
 from hyrs.data.imagery.scene import ArrayScene
 from hyrs.model.rejections import Rejections, described
-from hyrs.model.searches import Search, further_searches, kept_by, searches
+from hyrs.model.searches import Search, further_searches, kept_by, searches, superseded
 from hyrs.rules import Rules, Thresholds
 from tests.helpers import CLASSES, known, make_run, novel, square
 
@@ -57,6 +57,15 @@ def test_a_crowd_calls_for_a_finer_pass_and_a_loose_row_does_not():
 
     assert [search.scale for search, _ in further_searches(FIRST, row(18), CONFIG)] == [2]
     assert further_searches(FIRST, row(40), CONFIG) == []
+
+
+def test_a_finer_pass_neither_follows_nor_replaces_a_taught_class():
+    crowd = run_of(*[known(square(18 * n, side=30), 0.8, "bridge") for n in range(5)])
+    assert further_searches(FIRST, crowd, TAUGHT) == []
+    rows = known(square(0), 0.8), known(square(50), 0.8, "bridge"), known(square(99, side=60), 0.8)
+    finer, coarser = Search(2, ("bridge",)), Search(0.4, ("bridge",))
+    assert superseded(run_of(*rows), finer, TAUGHT).tolist() == [True, False, False]
+    assert not superseded(run_of(*rows), coarser, TAUGHT).any()
 
 
 def test_a_pass_keeps_only_what_it_is_for():

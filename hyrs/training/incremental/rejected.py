@@ -65,7 +65,7 @@ def _one(network: Network, scene: Scene, scale: float, box: np.ndarray, memo: Me
     size = scaled_size(scene, scale)
     window = Block.whole(size, network.config.backbone).window
     corners = box.reshape(2, 2) * size / scene.size
-    low = np.minimum(corners[0], np.subtract(size, 1)) // window * window
+    low = corners[0].clip(0, np.subtract(size, 1)) // window * window
     high = np.minimum((corners[1] // window + 1) * window, size)
     extent = tuple(np.r_[low, high].astype(int).tolist())
     block = Block(extent, extent, window)
