@@ -1,5 +1,6 @@
 """Train a general model: its proposer, then its head, on views that are cached once."""
 
+import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -113,6 +114,7 @@ def train(
     first_bank(network, views, sampler, seed).save(out)
     write_record(out, [s for name in record["sources"] for s in scenes.samples[name]])  # type: ignore[attr-defined]
     save_network(network, out)
+    shutil.rmtree(checkpoints)
 
 
 @torch.no_grad()
